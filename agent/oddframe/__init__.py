@@ -1,0 +1,1 @@
+"""Says when a vision pipeline's images stop looking normal."""

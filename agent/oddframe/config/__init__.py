@@ -1,0 +1,1 @@
+"""Settings, a module for each group of tables in the TOML file."""

@@ -1,0 +1,1 @@
+"""From an encoded image to what the model and the compressors see."""

@@ -1,0 +1,143 @@
+"""The plain values that pass between layers. Times are seconds since the Unix epoch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Payload: TypeAlias = "bytes | NDArray[np.uint8] | NDArray[np.uint16]"
+"""An encoded image, or pixels as (height, width) or (height, width, channels) in RGB(A) order."""
+
+Status: TypeAlias = Literal["scored", "rejected", "skipped", "warming"]
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """Where a message stands in its stream. A replay gives the same position again."""
+
+    origin: str
+    """The topic, or the file's path."""
+    partition: int
+    """-1 for a file."""
+    offset: int
+    stamp: int
+    """Tells apart messages that reuse a place: a re-created topic, a rewritten file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One Kafka record or one file, unopened."""
+
+    position: Position
+    value: bytes | None
+    key: bytes | None = None
+    headers: Sequence[tuple[str, bytes | None]] = ()
+    sent_at: float = 0.0
+    """By the producer's clock, which may be wrong."""
+    arrived_at: float = 0.0
+    """When the stream took it: never in the future, never going back within a partition."""
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One image of a message. It has an image, or the reason that it has none."""
+
+    position: Position
+    item: int
+    """Its place among the images of its message, from 0."""
+    source: str
+    event_time: float
+    arrived_at: float
+    image: Payload | None = None
+    error: str | None = None
+    message_id: str | None = None
+    meta: Mapping[str, object] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ViewScore:
+    """The paper's quantities for one view, in bits per dimension."""
+
+    nll: float
+    lengths: Mapping[str, float]
+
+    @property
+    def complexity(self) -> float:
+        """The paper's L′: the best compressor's length."""
+        return min(self.lengths.values())
+
+    @property
+    def s(self) -> float:
+        return self.nll - self.complexity
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """All that is known of a scored frame. Every number is finite."""
+
+    baseline: str
+    """The content hash of the baseline that gave it."""
+    scene: ViewScore
+    detail: ViewScore | None
+    surprise: float
+    signals: Sequence[float]
+    """How the frame differs from the baseline's look, in the order of `rules.signals.SIGNALS`."""
+    width: int
+    height: int
+    digest: int
+    """A signed 64-bit hash of the views' pixels."""
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """What the rules see of one frame."""
+
+    frame_id: int
+    event_time: float
+    arrived_at: float
+    status: Status
+    score: Score | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """One of an alert's worst frames."""
+
+    frame_id: int
+    source: str
+    event_time: float
+    surprise: float | None
+    s: float | None
+
+
+@dataclass(slots=True)
+class Alert:
+    """One incident, from firing to resolved."""
+
+    id: str
+    """The same whenever the same frames raise it."""
+    rule: str
+    kind: str
+    source: str | None
+    """None where the alert is about several sources."""
+    started_at: float
+    reason: str
+    """A short name from a fixed list: "blurred", "frozen", "unfamiliar content"."""
+    evidence: str
+    """A sentence with the figures behind the reason."""
+    fired_frame: int | None = None
+    frames: list[Suspect] = field(default_factory=list)
+    also: list[str] = field(default_factory=list)
+    """The other rules that saw the same fault."""
+    resolved_at: float | None = None
+    resolved_frame: int | None = None
+
+    @property
+    def state(self) -> Literal["firing", "resolved"]:
+        return "firing" if self.resolved_at is None else "resolved"

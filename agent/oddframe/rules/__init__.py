@@ -1,0 +1,1 @@
+"""Scores and a clock in, alert changes out. Nothing here reads a database or the time."""

@@ -1,0 +1,1 @@
+"""Baselines: fitting one, scoring with it, evaluating it."""

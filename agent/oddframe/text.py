@@ -1,0 +1,23 @@
+"""Users' text and times, made safe for where they are going."""
+
+from datetime import UTC, datetime
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that they cannot drive a terminal or break a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def cell(value: object) -> object:
+    """A CSV value that a spreadsheet will not run as a formula."""
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "\n")):
+        return f"'{value}"
+    return value
+
+
+def iso(time: float | None) -> str | None:
+    if time is None:
+        return None
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""Likelihood models of 32×32 colour images."""

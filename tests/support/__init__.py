@@ -1,0 +1,1 @@
+"""Real services and public data for tests and benchmarks."""
