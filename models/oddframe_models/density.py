@@ -30,9 +30,16 @@ class Density(nn.Module, ABC):
         super().__init__()
         self.size = size
 
+    def start_from(self, images: Tensor) -> None:
+        """Set the weights whose first values depend on the data. The trainer calls it once."""
+
     @abstractmethod
     def loss(self, images: Tensor) -> Tensor:
-        """The batch's mean bits per dimension, to train on. It may draw random noise."""
+        """The batch's mean bits per dimension, to train on. It may draw random noise.
+
+        Like `assess`, it is captured as a CUDA graph: it never reads a tensor's value in Python, and makes no
+        tensor from Python data.
+        """
 
     @abstractmethod
     def assess(self, images: Tensor) -> Assessment:
