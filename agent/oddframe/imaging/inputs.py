@@ -1,0 +1,138 @@
+"""The images that a command's paths stand for: files, folders, NumPy stacks and videos."""
+
+from __future__ import annotations
+
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from natsort import natsorted, ns
+from numpy.typing import NDArray
+
+from oddframe.errors import InputError
+from oddframe.records import Payload
+
+_IMAGE_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffix in (
+        "jpg jpeg jpe jfif png apng webp tif tiff bmp gif avif pbm pgm ppm pnm jp2 j2k j2c jpc jpf jpx jxl"
+    ).split()
+)
+_STACK_SUFFIXES = (".npy", ".npz")
+_CHANNELS = (1, 3, 4)
+
+
+def is_image_name(name: str) -> bool:
+    """Hidden files are not: macOS leaves a "._name.jpg" beside each photo that it copies."""
+    return name.lower().endswith(_IMAGE_SUFFIXES) and not Path(name).name.startswith(".")
+
+
+def find_images(paths: Sequence[Path]) -> Sequence[tuple[str, Payload | Path]]:
+    """Each image with its id: its path, or for a member of a stack, `path[index]`."""
+    found: list[tuple[str, Payload | Path]] = []
+    for path in map(Path, paths):
+        before = len(found)
+        try:
+            if path.is_dir():
+                found += ((str(file), file) for file in _walk(path, frozenset()))
+            elif not path.exists():
+                raise InputError(f"{path} does not exist")
+            elif path.suffix.lower() in _STACK_SUFFIXES:
+                found += ((f"{path}[{index}]", image) for index, image in enumerate(_stack(path)))
+            else:
+                found.append((str(path), path))
+        except OSError as error:
+            raise InputError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
+        if len(found) == before:
+            hint = "; in a folder, only files named like .jpg or .png count" if path.is_dir() else ""
+            raise InputError(f"{path} holds no images{hint}")
+    return found
+
+
+def video_frames(path: Path) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+    """Each frame in RGB, with its time in seconds from the first."""
+    try:
+        import av
+    except ImportError as error:
+        raise InputError(f"reading the video {path} needs PyAV: install oddframe[video]") from error
+    try:
+        # Given a name, FFmpeg would take "cam:1.mp4" for a protocol.
+        with path.open("rb") as file, av.open(file, "r") as container:
+            if not container.streams.video:
+                raise InputError(f"{path} has no video stream")
+            stream = container.streams.video[0]
+            step = 1 / float(stream.guessed_rate or 25)
+            start, time = None, -step
+            for frame in container.decode(stream):
+                if frame.pts is None:
+                    time += step
+                else:
+                    start = frame.time if start is None else start
+                    time = max(frame.time - start, time)
+                pixels = np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
+                yield time, np.rot90(pixels, round(frame.rotation / 90))
+    except (OSError, av.FFmpegError) as error:
+        raise InputError(f"cannot read {path} as a video: {error.strerror}") from error
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Follows links, since data sets are often put together from them, but not back into a parent."""
+    real = folder.resolve()
+    if real in above:
+        return
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in natsorted(entries, key=lambda entry: entry.name, alg=ns.IGNORECASE | ns.PATH):
+        if entry.is_dir():
+            if not entry.name.startswith((".", "@eaDir")):
+                yield from _walk(folder / entry.name, above | {real})
+        elif is_image_name(entry.name):
+            yield folder / entry.name
+
+
+def _stack(path: Path) -> NDArray[Any]:
+    """As (images, height, width) or (images, height, width, channels)."""
+    array = _array(path)
+    if array.dtype.kind != "u" or array.itemsize > 2:
+        raise InputError(f"{path} holds {array.dtype} values; save pixels from 0 to 255 as uint8")
+    match array.shape:
+        case (_, _, _, last) if last in _CHANNELS:
+            return array
+        case (_, second, _, _) if second in _CHANNELS:
+            return array.transpose(0, 2, 3, 1)
+        case (_, _, last) if last in _CHANNELS:
+            return array[None]
+        case (first, _, _):
+            if first == 3:
+                warnings.warn(
+                    f"{path} is read as three grey images; if it is one in colour, save it as (1, 3, H, W)",
+                    stacklevel=3,
+                )
+            return array
+    raise InputError(
+        f"the shape of {path}, {array.shape}, does not say where its images begin; "
+        "save them as (N, H, W) for grey or (N, H, W, 3) for colour"
+    )
+
+
+def _array(path: Path) -> NDArray[Any]:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return np.asarray(loaded)
+        with loaded:
+            names = ["images"] if "images" in loaded else loaded.files
+            arrays = {name: np.asarray(loaded[name]) for name in names}
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
+        raise InputError(f"cannot read {path} as an array of pixels: {cause}") from error
+    # Labels and the like often lie beside the images.
+    stacks = [array for array in arrays.values() if array.ndim > 2] or list(arrays.values())
+    if len(stacks) != 1:
+        raise InputError(f"{path} holds the arrays {list(arrays)}; name the one to read 'images'")
+    return stacks[0]

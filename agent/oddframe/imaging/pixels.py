@@ -1,0 +1,77 @@
+"""Samples of any depth, channel count and orientation, brought to upright 8-bit RGB."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddframe.errors import ImageError
+
+_TWELVE_BITS = 4095
+
+
+def as_rgb(samples: NDArray[Any], bit_depth: int | None = None) -> NDArray[np.uint8]:
+    """Grey is repeated by a stride of zero, not copied. Alpha is laid over white."""
+    if samples.ndim == 2:
+        samples = samples[..., None]
+    channels = samples.shape[2]
+    pixels = _eight_bits(samples[..., : 1 if channels < 3 else 3], bit_depth)
+    if channels in (2, 4):
+        pixels = _over_white(pixels, _eight_bits(samples[..., -1:], _alpha_depth(samples[..., -1])))
+    return pixels if channels >= 3 else np.broadcast_to(pixels, (*pixels.shape[:2], 3))
+
+
+def scaled(samples: NDArray[Any], bits: int) -> NDArray[np.uint8]:
+    """The top 8 of `bits` bits, which undoes both ways of widening a byte: shifting it and repeating it."""
+    top = samples >> (bits - 8)
+    return np.minimum(top, 255, out=top).astype(np.uint8)
+
+
+def upright(pixels: NDArray[np.uint8], orientation: object) -> NDArray[np.uint8]:
+    """A view turned as an EXIF orientation says. A value outside 1 to 8 means none."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return pixels
+
+
+def _eight_bits(samples: NDArray[Any], bit_depth: int | None) -> NDArray[np.uint8]:
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype == bool:
+        return samples.astype(np.uint8) * np.uint8(255)
+    low, high = samples.min(), samples.max()
+    if samples.dtype.kind == "f" and low >= 0 and high <= 1:
+        return np.rint(samples.astype(np.float32) * 255).astype(np.uint8)
+    if samples.dtype.kind in "iu" and low >= 0 and high < 2**16:
+        samples = samples.astype(np.uint16, copy=False)
+        return scaled(samples, bit_depth or _likely_depth(samples, high))
+    raise ImageError(
+        f"its {samples.dtype.name} samples run from {low:g} to {high:g}, so black and white are unknown; "
+        "send 8 or 16 unsigned bits, or floats from 0 to 1"
+    )
+
+
+def _likely_depth(samples: NDArray[np.uint16], high: int) -> int:
+    """12 or 16. Finer steps would rescale a frame as it darkens, and hide that it did."""
+    if high > _TWELVE_BITS:
+        return 16
+    widened_bytes = not (samples % 257).any() or not (samples % 256).any()
+    return 16 if widened_bytes else 12
+
+
+def _alpha_depth(alpha: NDArray[Any]) -> int:
+    return 12 if alpha.dtype == np.uint16 and alpha.max() == _TWELVE_BITS else 16
+
+
+def _over_white(pixels: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    if alpha.min() == 255:
+        return pixels
+    ink = (~pixels).astype(np.uint16)
+    ink *= alpha
+    ink += 127
+    ink //= 255
+    return ~ink.astype(np.uint8)

@@ -1,0 +1,29 @@
+"""All that decides what a prepared frame holds. A baseline stores it, so scoring repeats what fitting did."""
+
+from __future__ import annotations
+
+from fnmatch import fnmatchcase
+
+from oddframe.config.base import Section
+from oddframe.config.images import COMPRESSORS, Box, ImageSettings
+
+
+class Recipe(Section):
+    compressors: tuple[str, ...] = COMPRESSORS
+    mask: tuple[Box, ...] = ()
+    large: int | None = None
+    """The side of the view for pretrained features, where one is wanted."""
+    detail: bool = True
+    bit_depth: int | None = None
+
+    @classmethod
+    def of(cls, settings: ImageSettings, source: str | None = None) -> Recipe:
+        """Every mask whose name or glob matches applies. With no source, that is the one named "*"."""
+        name = source or ""
+        mask = tuple(
+            box
+            for pattern, boxes in settings.masks.items()
+            if name == pattern or fnmatchcase(name, pattern)
+            for box in boxes
+        )
+        return cls(compressors=settings.compressors, mask=mask, bit_depth=settings.bit_depth)
