@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import click
+
+from oddframe.cli.configured import settings
+from oddframe.cli.options import device_option
+from oddframe.cli.output import format_option, print_rows
+from oddframe.errors import ImageError
+from oddframe.records import Score
+
+_COLUMNS = ("id", "nll", "complexity", "s", "surprise", "error")
+
+
+@click.command()
+@click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--baseline", required=True, type=click.Path(path_type=Path), help="A file that `fit` wrote.")
+@device_option
+@format_option
+def command(images: tuple[Path, ...], baseline: Path, device: str, form: str) -> None:
+    """Print a row for each image, in order.
+
+    nll, complexity and s are in bits per dimension. A surprise of 2 means that one normal image in 100 is as odd.
+    """
+    from oddframe.imaging.inputs import find_images
+    from oddframe.imaging.pool import Pool
+    from oddframe.scoring.baseline import Baseline
+
+    loaded, found = Baseline.load(baseline), find_images(images)
+
+    from oddframe.scoring.scorer import Scorer, score_images
+
+    scorer = Scorer(loaded, device)
+    with Pool(settings().images) as pool:
+        outcomes = score_images((image for _, image in found), scorer, pool)
+        print_rows(_COLUMNS, map(_row, (name for name, _ in found), outcomes), form)
+
+
+def _row(name: str, outcome: Score | ImageError) -> dict[str, object]:
+    if isinstance(outcome, ImageError):
+        values: tuple[object, ...] = (name, None, None, None, None, str(outcome))
+    else:
+        scene = outcome.scene
+        values = (name, scene.nll, scene.complexity, scene.s, outcome.surprise, None)
+    return dict(zip(_COLUMNS, values, strict=True))

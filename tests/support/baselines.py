@@ -1,0 +1,35 @@
+"""A small real baseline, fitted on generated images."""
+
+import functools
+
+import numpy as np
+
+from oddframe.config.images import ImageSettings
+from oddframe.imaging.prepare import prepare
+from oddframe.imaging.recipe import Recipe
+
+
+def normal_images(count, seed=1, side=32):
+    """Independent pictures of coloured waves with a little sensor noise, as (count, side, side, 3)."""
+    random = np.random.default_rng(seed)
+    rows, columns = np.indices((side, side))[..., None] / side
+    images = np.empty((count, side, side, 3), np.uint8)
+    for image in images:
+        down, across, phase = random.normal(0, 6, (3, 4))
+        waves = np.sin(rows * down + columns * across + phase)
+        colours = random.normal(0, 14, (4, 1)) + random.normal(0, 5, (4, 3))
+        grain = random.normal(0, 1.5, (side, side, 1)) + random.normal(0, 0.5, (side, side, 3))
+        image[:] = (random.normal(125, 10, 3) + waves @ colours + grain).round().clip(0, 255)
+    return images
+
+
+def prepared(images, recipe=None):
+    return [prepare(image, recipe or Recipe(), ImageSettings()) for image in images]
+
+
+@functools.cache
+def tiny_baseline():
+    """Finds `normal_images` normal, and gives constant and noise images S > 0."""
+    from oddframe.scoring.fitting import fit
+
+    return fit(prepared(normal_images(300, seed=0)), Recipe(), device="cpu")
