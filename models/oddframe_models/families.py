@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 
-from oddframe_models import local
+from oddframe_models import glow, local, pixelcnn
 from oddframe_models.density import Density
 from oddframe_models.errors import ModelError
 from oddframe_models.schedule import Preset
 
-_FAMILIES: dict[str, type[Density]] = {"local": local.Local}
+_FAMILIES: dict[str, type[Density]] = {"local": local.Local, "glow": glow.Glow, "pixelcnn": pixelcnn.PixelCNN}
 
-PRESETS: dict[str, dict[str, Preset]] = {"local": local.PRESETS}
+PRESETS: dict[str, dict[str, Preset]] = {
+    "local": local.PRESETS,
+    "glow": glow.PRESETS,
+    "pixelcnn": pixelcnn.PRESETS,
+}
 
 
 def build(family: str, size: Mapping[str, int]) -> Density:

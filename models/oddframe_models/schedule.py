@@ -30,6 +30,9 @@ class Schedule:
     """The largest gradient norm."""
 
 
+PAPER = Schedule(batch=50, rate=1e-4, steps=1_000_000, shape="plateau")
+
+
 @dataclass(frozen=True)
 class Preset:
     size: Mapping[str, int]

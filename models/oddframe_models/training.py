@@ -58,11 +58,11 @@ def train(
     is compressed to end in time. A `checkpoint` that exists is resumed. `progress` is given the share done and
     the recent bits per dimension.
     """
-    device = torch.device(device)
+    began, device = time.monotonic(), torch.device(device)
     file = Checkpoint(checkpoint, model, schedule, seed, images, held_out) if checkpoint else None
     run = _Run(model, images, held_out, schedule, seed, device, augment, file)
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        course = run.finish(math.inf if seconds is None else seconds, progress)
+        course = run.finish(began, math.inf if seconds is None else seconds, progress)
     return Training(course.step, course.step * run.batch / len(images), course.seconds, course.best_bits)
 
 
@@ -100,9 +100,9 @@ class _Run:
             model.start_from(next(self._batches()).to(device))
             self._save()  # A path that cannot be written should fail now, not after an hour.
 
-    def finish(self, seconds: float, progress: Callable[[float, float], None] | None) -> Course:
+    def finish(self, began: float, seconds: float, progress: Callable[[float, float], None] | None) -> Course:
         course, batches = self.course, self._batches()
-        began = last = saved = reported = time.monotonic()
+        last = saved = reported = time.monotonic()
         earlier_seconds, paces, recent = course.seconds, [], []
         while course.share < 1:
             self._seed_noise()
