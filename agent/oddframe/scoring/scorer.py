@@ -1,5 +1,7 @@
 """Scores frames against a baseline."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
