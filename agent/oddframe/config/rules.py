@@ -1,0 +1,173 @@
+"""The `[[rules]]` tables."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, TypeAdapter, field_validator, model_validator
+
+from oddframe.config.base import Duration, Section
+from oddframe.config.cron import cron_trigger
+
+MAX_WINDOW = 10_000
+_Frames = Annotated[int, Field(ge=1, le=MAX_WINDOW)]
+
+
+class _Rule(Section):
+    name: str = Field("", min_length=1, max_length=100)
+    """The kind, unless given."""
+    enabled: bool = True
+    sources: tuple[str, ...] = Field(("*",), min_length=1)
+    """Names or globs. One that starts with "!" leaves sources out."""
+    receivers: tuple[str, ...] | None = None
+    """All receivers, unless given."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_for_its_kind(cls, table: Any) -> Any:
+        return {"name": cls.model_fields["kind"].default} | table if isinstance(table, dict) else table
+
+    def selects(self, source: str) -> bool:
+        def matches(pattern: str) -> bool:
+            return source == pattern or fnmatchcase(source, pattern)
+
+        wanted = [pattern for pattern in self.sources if not pattern.startswith("!")] or ["*"]
+        unwanted = [pattern[1:] for pattern in self.sources if pattern.startswith("!")]
+        return any(map(matches, wanted)) and not any(map(matches, unwanted))
+
+
+class Counted(_Rule):
+    """A rule that asks something of each frame, and fires once enough frames have met it."""
+
+    frames: _Frames = 1
+    of_last: _Frames | None = None
+    """`frames` of the last so many must meet the condition; without it, `frames` in a row."""
+    duration: Duration = 0
+    """How long that must stay true."""
+    resolve_after: _Frames | None = None
+    """Quiet frames that end the alert. Unless given, it follows the gaps between the odd frames."""
+
+    @model_validator(mode="after")
+    def _window_holds_the_frames(self) -> Self:
+        if self.of_last is not None and self.of_last < self.frames:
+            raise ValueError(f"frames = {self.frames} can never be met with of_last = {self.of_last}")
+        return self
+
+
+class BayesFactor(Counted):
+    """Fires when d·S + log2(prior_odds) > evidence_bits, on either view."""
+
+    kind: Literal["bayes_factor"] = "bayes_factor"
+    evidence_bits: float = Field(0, ge=0)
+    prior_odds: float = Field(1, gt=0)
+    """Of an odd frame against a normal one."""
+    beyond_normal: bool = True
+    """Also ask that S is clear of what the baseline's own held-out frames reached."""
+
+
+class Threshold(Counted):
+    kind: Literal["threshold"] = "threshold"
+    score: Literal[
+        "surprise",
+        "s",
+        "nll",
+        "complexity",
+        "detail_s",
+        "detail_nll",
+        "detail_complexity",
+        "brightness",
+        "contrast",
+        "sharpness",
+        "noise",
+        "shift",
+        "covered",
+    ] = "surprise"
+    above: float | None = None
+    below: float | None = None
+    quantile: float | None = Field(None, gt=0, le=1)
+    """Fire above this quantile of the baseline's frames."""
+
+    @model_validator(mode="after")
+    def _one_limit(self) -> Self:
+        if sum(limit is not None for limit in (self.above, self.below, self.quantile)) != 1:
+            raise ValueError("give exactly one of above, below and quantile")
+        return self
+
+
+class Drift(_Rule):
+    kind: Literal["drift"] = "drift"
+    sensitivity: float = Field(1, ge=0.1, le=4)
+    """At 2, a change of half the size is enough; at 0.5 it takes twice the size."""
+    frames: int = Field(30, ge=5, le=MAX_WINDOW)
+    duration: Duration = 0
+    """A change must last `frames` frames and this long."""
+
+
+class Frozen(Counted):
+    kind: Literal["frozen"] = "frozen"
+    frames: _Frames = 25
+
+
+class Flat(Counted):
+    kind: Literal["flat"] = "flat"
+    frames: _Frames = 10
+
+
+class Rejects(Counted):
+    kind: Literal["rejects"] = "rejects"
+    frames: _Frames = 10
+    of_last: _Frames | None = 50
+
+
+class Silent(_Rule):
+    kind: Literal["silent"] = "silent"
+    after: Duration | None = Field(None, gt=0)
+    """Unless given, it follows the source's own cadence."""
+
+
+class TopK(_Rule):
+    kind: Literal["top_k"] = "top_k"
+    k: int = Field(10, ge=1, le=100)
+    by: Literal["surprise", "s"] = "surprise"
+    floor: float | None = None
+    """Frames at or under it are left out, so that a calm window sends nothing."""
+    every: Duration | None = Field(None, ge=1, le=366 * 86_400)
+    cron: str | None = None
+    timezone: str = "UTC"
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'{name!r} is not a time zone; write it like "Europe/Paris"') from None
+        return name
+
+    @model_validator(mode="after")
+    def _one_schedule(self) -> Self:
+        if (self.every is None) == (self.cron is None):
+            raise ValueError('give either every = "1h" or cron = "0 8 * * mon-fri"')
+        if self.cron is not None:
+            cron_trigger(self.cron, self.timezone)
+        return self
+
+
+Rule = Annotated[
+    BayesFactor | TopK | Threshold | Drift | Frozen | Flat | Silent | Rejects, Field(discriminator="kind")
+]
+RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
+
+DEFAULTS: tuple[Rule, ...] = (BayesFactor(), Drift(), Frozen(), Flat(), Silent(), Rejects())
+
+
+def with_defaults(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    """The rules in force: a default stays on unless a rule of its name replaces or disables it."""
+    rules = tuple(rules)
+    for name, count in Counter(rule.name for rule in rules).items():
+        if count > 1:
+            raise ValueError(f"{count} rules are named {name!r}; give each a name of its own")
+    by_name = {rule.name: rule for rule in (*DEFAULTS, *rules)}
+    return tuple(rule for rule in by_name.values() if rule.enabled)

@@ -1,0 +1,1 @@
+"""Simulated cameras, and the demo that runs the agent on them."""

@@ -1,0 +1,156 @@
+"""`drift`: a lasting change in a source, sudden or creeping, in all of its frames or in some."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddframe.config.rules import Drift
+from oddframe.rules.findings import Finding, Rank, Seen
+from oddframe.rules.limits import SIDES, Tests
+from oddframe.rules.reasons import UNFAMILIAR, diagnose
+from oddframe.rules.signals import CHANNELS, COLUMN
+
+SAME_ONSET = 50
+"""Symptoms that begin within this many frames of each other are one fault."""
+
+_TESTS = 2 * len(SIDES)
+_COVERED = SIDES.index(("covered", +1))
+_PLACE = slice(COLUMN["cover_x"], COLUMN["cover_y"] + 1)
+_STILL = 0.1
+"""How far the middle of a cover may wander, as a share of the view."""
+_HYSTERESIS = 0.7
+_RECENT = 24
+_FULL = 1 - 1e-9
+
+_MEMORY = np.dtype(
+    [
+        ("levels", "<f8", _TESTS),
+        ("onsets", "<i8", _TESTS),
+        ("sudden", "?", _TESTS),
+        ("previous", "<f8", _TESTS),
+        ("anchor", "<f8", 2),
+        ("recent", "<f2", (_RECENT, len(CHANNELS))),
+    ]
+)
+
+
+@dataclass(slots=True)
+class DriftState:
+    kind: Literal["drift"] = "drift"
+    findings: list[Finding] = field(default_factory=list)
+    owned: list[list[int]] = field(default_factory=list)
+    """For each finding, the tests that keep it open."""
+    count: int = 0
+    full_since: float | None = None
+    memory: bytes = b""
+
+
+class DriftDetector:
+    def __init__(self, rule: Drift, state: DriftState) -> None:
+        self.rule, self.findings, self._state = rule, state.findings, state
+        self._memory = np.zeros((), _MEMORY)
+        if len(state.memory) == _MEMORY.itemsize:
+            self._memory = np.frombuffer(state.memory, _MEMORY).reshape(()).copy()
+        else:
+            del state.findings[:], state.owned[:]
+            state.count = 0
+        self._levels, self._onsets, self._sudden, self._previous, self._anchor, self._recent = (
+            self._memory[name] for name in _MEMORY.names or ()
+        )
+        self._bars = np.ones(_TESTS)
+        self._open = np.zeros(_TESTS, bool)
+        self._mark_open()
+
+    def save(self) -> DriftState:
+        self._state.memory = self._memory.tobytes()
+        return self._state
+
+    def step(self, seen: Seen) -> None:
+        state, levels = self._state, self._levels
+        tests = seen.yardstick.tests(self.rule)
+        ratios = tests.ratios(seen.reading)
+        past = ratios > (1.0 if seen.yardstick.norms.independent else self._bars)
+        hits = past & ~(self._previous > tests.rest)
+        idle = levels == 0
+        np.putmask(self._onsets, idle, seen.index)
+        if self.findings:
+            np.putmask(self._sudden, idle, self._previous < 0.5)
+        levels += np.where(hits, tests.up, -tests.down)
+        np.maximum(np.minimum(levels, 1.0, out=levels), 0.0, out=levels)
+        if hits[_COVERED] and not self._open[_COVERED]:
+            self._discount_motion(seen)
+        self._previous[:] = ratios
+        self._recent[state.count % _RECENT] = np.minimum(seen.reading, 6e4)
+        state.count += 1
+
+        if self.findings:
+            self._follow(seen, past)
+        if levels.max() < _FULL:
+            if state.full_since is not None and levels.max() < 0.5:
+                state.full_since = None
+            return
+        if state.full_since is None:
+            state.full_since = seen.observation.event_time
+        if abs(seen.observation.event_time - state.full_since) >= self.rule.duration:
+            fired = np.flatnonzero((levels >= _FULL) & ~self._open)
+            if len(fired):
+                self._fire(fired.tolist(), seen, tests)
+
+    def _discount_motion(self, seen: Seen) -> None:
+        """A lorry hides as much as a cover does, but it moves on."""
+        place = seen.reading[_PLACE]
+        if np.abs(place - self._anchor).max() > _STILL:
+            self._anchor[:] = place
+            self._levels[_COVERED] /= 4
+
+    def _follow(self, seen: Seen, past: NDArray[np.bool_]) -> None:
+        for finding, owned in list(zip(self.findings, self._state.owned, strict=True)):
+            if past[owned].any():
+                finding.last_seen = seen.index
+            elif not self._levels[owned].all():
+                owned[:] = [test for test in owned if self._levels[test] > 0]
+                if not owned:
+                    self.findings.remove(finding)
+                    self._state.owned.remove(owned)
+                self._mark_open()
+
+    def _fire(self, fired: list[int], seen: Seen, tests: Tests) -> None:
+        first = fired[0]
+        sustained = first < len(SIDES)
+        onset = int(self._onsets[first])
+        finding = None
+        if not self.findings or self._is_another_fault(first, onset, seen):
+            reason, evidence = self._diagnose(first, seen, tests)
+            if not self.findings or reason not in (UNFAMILIAR, *(other.reason for other in self.findings)):
+                rank = Rank.SUSTAINED if sustained else Rank.SPORADIC
+                finding = Finding(reason, evidence, rank, onset, seen.index, seen.index)
+        if finding:
+            self.findings.append(finding)
+            self._state.owned.append(fired)
+        else:
+            self._state.owned[-1] += fired
+        self._mark_open()
+
+    def _is_another_fault(self, test: int, onset: int, seen: Seen) -> bool:
+        """A creeping fault passes one limit after another, so a second fault must arrive with a jump."""
+        late = onset > self.findings[-1].onset + SAME_ONSET
+        return late and test < len(SIDES) and self._sudden[test] and not seen.yardstick.norms.independent
+
+    def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str]:
+        assert seen.observation.score
+        recent = self._recent[: self._state.count].astype(float)
+        odd = recent[tests.ratios(recent)[:, test] > 1]
+        known = {SIDES[other % len(SIDES)][0] for other in np.flatnonzero(self._open)}
+        reason, evidence = diagnose(
+            odd if len(odd) else seen.reading[None], seen.observation.score, seen.yardstick, known
+        )
+        if test >= len(SIDES):
+            evidence = f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}"
+        return reason, evidence
+
+    def _mark_open(self) -> None:
+        self._open[:] = False
+        self._open[[test for owned in self._state.owned for test in owned]] = True
+        self._bars[: len(SIDES)] = np.where(self._open[: len(SIDES)], _HYSTERESIS, 1.0)

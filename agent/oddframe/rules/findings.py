@@ -1,0 +1,43 @@
+"""What passes between a source's watch and its detectors, one for each rule."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from oddframe.records import Observation
+from oddframe.rules.limits import Yardstick
+from oddframe.rules.signals import Reading
+
+
+class Rank(IntEnum):
+    """How much a finding tells. An incident is named for its highest."""
+
+    SPORADIC = 0
+    SCORE = 1
+    SUSTAINED = 2
+    FROZEN = 3
+    FLAT = 4
+    DELIVERY = 5
+    """Silence and rejects. They are not about the picture, and never share an incident."""
+
+
+@dataclass(slots=True)
+class Finding:
+    """One rule's view of one fault, for as long as the rule sees it."""
+
+    reason: str
+    evidence: str
+    rank: Rank
+    onset: int
+    """When the fault seems to have begun. This and the next two count the source's scored frames."""
+    fired: int
+    last_seen: int
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A scored frame, read once for all detectors."""
+
+    observation: Observation
+    index: int
+    reading: Reading
+    yardstick: Yardstick

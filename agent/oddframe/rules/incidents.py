@@ -1,0 +1,80 @@
+"""Gathers the findings of a source's rules into incidents: one fault, one alert."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from oddframe.config.rules import Rule
+from oddframe.records import Alert, Observation, Suspect
+from oddframe.rules.drift import SAME_ONSET
+from oddframe.rules.findings import Finding, Rank
+from oddframe.rules.reasons import UNFAMILIAR
+
+WORST_FRAMES = 5
+
+Member = tuple[str, int]
+"""A rule's name, and when its finding fired."""
+
+
+def alert_id(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
+
+
+def suspect(source: str, observation: Observation) -> Suspect:
+    score = observation.score
+    surprise, s = (score.surprise, score.scene.s) if score else (None, None)
+    return Suspect(observation.frame_id, source, observation.event_time, surprise, s)
+
+
+@dataclass(slots=True)
+class Incident:
+    alert: Alert
+    rank: Rank
+    onset: int
+    members: list[Member]
+
+    @classmethod
+    def open(cls, source: str, rule: Rule, finding: Finding, time: float, frame: int | None) -> "Incident":
+        name = alert_id(source, rule.name, time, frame)
+        alert = Alert(name, rule.name, rule.kind, source, time, finding.reason, finding.evidence, frame)
+        return cls(alert, finding.rank, finding.onset, [(rule.name, finding.fired)])
+
+    def accepts(self, finding: Finding) -> bool:
+        """Whether the finding is another view of this fault."""
+        if Rank.DELIVERY in (self.rank, finding.rank):
+            return False
+        if finding.reason == self.alert.reason or finding.onset <= self.onset + SAME_ONSET:
+            return True
+        if finding.rank > Rank.SUSTAINED:
+            return False
+        # A high score alone does not say that it has a cause of its own, nor that it has none.
+        vague = self.rank <= Rank.SCORE and self.alert.reason == UNFAMILIAR
+        return finding.rank <= Rank.SCORE or vague
+
+    def join(self, rule: Rule, finding: Finding) -> None:
+        alert = self.alert
+        self.members.append((rule.name, finding.fired))
+        rules = dict.fromkeys([alert.rule, *alert.also, rule.name])
+        if finding.rank > self.rank:
+            self.rank, alert.rule, alert.kind = finding.rank, rule.name, rule.kind
+            if finding.reason != UNFAMILIAR or alert.reason == UNFAMILIAR:
+                alert.reason, alert.evidence = finding.reason, finding.evidence
+        alert.also = [name for name in rules if name != alert.rule]
+
+    def consider(self, frame: Suspect) -> bool:
+        """Keeps the frame if it is among the worst."""
+        frames = self.alert.frames
+        if len(frames) == WORST_FRAMES and _oddness(frame) <= _oddness(frames[-1]):
+            return False
+        self.alert.frames = sorted([*frames, frame], key=_oddness, reverse=True)[:WORST_FRAMES]
+        return True
+
+    def shown_by(self, index: int, findings: Mapping[Member, Finding]) -> bool:
+        return any(findings[member].last_seen == index for member in self.members)
+
+    def snapshot(self) -> Alert:
+        return replace(self.alert, frames=list(self.alert.frames), also=list(self.alert.also))
+
+
+def _oddness(frame: Suspect) -> float:
+    return frame.surprise or 0.0

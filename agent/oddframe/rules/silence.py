@@ -1,0 +1,97 @@
+"""`silent`: a source that has stopped sending."""
+
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal
+
+from oddframe.config.rules import Silent
+from oddframe.records import Observation
+from oddframe.rules.findings import Finding, Rank
+
+_LEAST_FRAMES, _LEAST_SPAN = 20, 10.0
+"""What it takes to establish a cadence. A key that is used once, or for one burst, never does."""
+_LEAST_WAIT = 30.0
+_DAY = 86_400.0
+
+
+@dataclass(slots=True)
+class SilenceState:
+    kind: Literal["silence"] = "silence"
+    findings: list[Finding] = field(default_factory=list)
+    count: int = 0
+    first_time: float = 0.0
+    last_time: float = 0.0
+    last_arrival: float = 0.0
+    gap: float = 0.0
+    jitter: float = 0.0
+    recent_pause: float = 0.0
+    """The longest gap lately; it halves in 500 frames, so that one outage does not hide the next."""
+    longest_pause: float = 0.0
+    """The same, halving in four weeks: it remembers nights and weekends."""
+
+
+class SilenceDetector:
+    def __init__(self, rule: Silent, state: SilenceState) -> None:
+        self.rule, self.findings, self._state = rule, state.findings, state
+
+    def save(self) -> SilenceState:
+        return self._state
+
+    def check_arrivals(self, watermark: float) -> float | None:
+        """Fires if nothing has arrived for too long, and then says when the wait ran out."""
+        return self._check(watermark - self._state.last_arrival)
+
+    def check_gap(self, observation: Observation) -> float | None:
+        """The same for a silence that is already over, as in a backlog.
+
+        By event time: while the agent is down nothing arrives, but the frames' own times have no gap.
+        """
+        return self._check(observation.event_time - self._state.last_time)
+
+    def step(self, observation: Observation) -> None:
+        state = self._state
+        self.findings.clear()
+        if not state.count:
+            state.first_time = state.last_time = observation.event_time
+        else:
+            gap = max(observation.event_time - state.last_time, 0.0)
+            state.recent_pause = max(gap, state.recent_pause * 0.5 ** (1 / 500))
+            state.longest_pause = max(gap, state.longest_pause * 0.5 ** (gap / (28 * _DAY)))
+            weight = max(1 / state.count, 0.01)
+            if state.count > _LEAST_FRAMES:
+                gap = min(gap, 10 * state.gap + 0.1)
+            state.gap += weight * (gap - state.gap)
+            state.jitter += weight * (abs(gap - state.gap) - state.jitter)
+        state.count += 1
+        state.last_time = max(state.last_time, observation.event_time)
+        state.last_arrival = max(state.last_arrival, observation.arrived_at)
+
+    def _check(self, waited: float) -> float | None:
+        if (
+            self.findings
+            or waited < (self.rule.after or _LEAST_WAIT)
+            or waited < (patience := self._patience())
+        ):
+            return None
+        usual = f"they normally come every {_span(self._state.gap)}"
+        evidence = f"No frame for {_span(patience)}; {usual}."
+        self.findings.append(Finding("silent", evidence, Rank.DELIVERY, 0, self._state.count, -1))
+        return self._state.last_time + patience
+
+    def _patience(self) -> float:
+        state = self._state
+        if self.rule.after is not None:
+            return self.rule.after if state.count > 1 else inf
+        span = state.last_time - state.first_time
+        if state.count < _LEAST_FRAMES or span < _LEAST_SPAN:
+            return inf
+        # Random arrivals have a jitter of 0.74 gaps.
+        if state.jitter < 0.35 * state.gap:
+            return max(_LEAST_WAIT, 5 * state.gap, 2 * state.recent_pause)
+        # Until an irregular source has been through a night, there is no telling one from an outage.
+        return max(10 * _LEAST_WAIT, 5 * state.longest_pause) if span > _DAY else inf
+
+
+def _span(seconds: float) -> str:
+    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
+    return f"{seconds / size:.3g} {unit}"

@@ -1,0 +1,154 @@
+"""What a source normally looks like, in terms that a person can check: brightness, colour, focus, noise."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddframe.imaging.traits import MEASURES, TILES
+from oddframe.records import Score
+from oddframe.rules.norms import Norms, Spread
+from oddframe.rules.repeats import is_repeat
+from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, SIGNALS, read
+from oddframe.scoring.look_background import Background, Floats, chroma, grey, restlessness
+
+if TYPE_CHECKING:
+    from oddframe.imaging.prepared import Prepared
+
+_SAMPLE = 2000
+_CHUNK = 128
+_FLOAT16_MAX = float(np.finfo(np.float16).max)
+
+
+class Look:
+    def __init__(self, scene: Floats, tiles: Floats, tones: Floats, restless: Floats | None = None) -> None:
+        """The medians of normal frames' scenes, traits and `_tones`; `restless` only for a fixed view."""
+        self._scene, self._tiles, self._tones, self._restless = scene, tiles, tones, restless
+        self._background = None if restless is None else Background(scene, restless)
+        by_texture = np.argsort(tiles[:, MEASURES.index("fine")], kind="stable")
+        fixed = restless is not None
+        self._smooth = by_texture[: TILES // 2] if fixed else by_texture
+        self._textured = by_texture[TILES // 2 :] if fixed else by_texture
+
+    @classmethod
+    def fit(cls, frames: Sequence[Prepared]) -> Self:
+        scenes, tiles = _stack(_sample(frames))
+        scene, tones = np.median(scenes, axis=0), _tones(scenes)
+        restless = restlessness(scenes / _gain(scenes, scene)[:, None, None, None], scene)
+        return cls(scene, np.median(tiles, axis=0), np.median(tones, axis=0), restless)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        arrays = {"scene": self._scene, "tiles": self._tiles, "tones": self._tones}
+        return arrays if self._restless is None else arrays | {"restless": self._restless}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(arrays["scene"], arrays["tiles"], arrays["tones"], arrays.get("restless"))
+
+    def signals(self, frames: Sequence[Prepared]) -> Floats:
+        """A row of `SIGNALS` for each frame, rounded as the database will round them."""
+        signals = np.zeros((len(frames), len(SIGNALS)), np.float32)
+        for start in range(0, len(frames), _CHUNK):
+            for name, values in self._compare(*_stack(frames[start : start + _CHUNK])).items():
+                signals[start : start + _CHUNK, COLUMN[name]] = values
+        return signals.clip(-_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16).astype(np.float32)
+
+    def _compare(self, scenes: Floats, tiles: Floats) -> dict[str, Floats]:
+        tones = _tones(scenes)
+        span, level, saturation, warmth, tint = tones.T
+        usual_span, usual_level, usual_saturation, usual_warmth, usual_tint = self._tones
+        gain = _gain(scenes, self._scene) if self._background else (level + 2) / (usual_level + 2)
+        signals = {
+            "range": span,
+            "brightness": np.log2(gain),
+            "contrast": np.log2((span / gain + 4) / (usual_span + 4)),
+            "saturation": np.log2((saturation + 0.03) / (usual_saturation + 0.03)),
+            "warmth": warmth - usual_warmth,
+            "tint": tint - usual_tint,
+            **self._texture(tiles, gain),
+        }
+        if self._background:
+            signals |= self._background.compare(scenes / gain[:, None, None, None])
+        return signals
+
+    def _texture(self, tiles: Floats, gain: Floats) -> dict[str, Floats]:
+        coarse, fine, seam, inner, grain = np.moveaxis(tiles, -1, 0)
+        usual_coarse, usual_fine, usual_seam, usual_inner, usual_grain = self._tiles.T
+        focus = np.log2((fine + 0.2) / (coarse + 0.5) * (usual_coarse + 0.5) / (usual_fine + 0.2))
+        blocks = np.log2((seam + 0.5) / (inner + 0.5) * (usual_inner + 0.5) / (usual_seam + 0.5))
+        # A brighter picture has more of its old noise, which is not new noise.
+        expected = np.maximum(gain, 1)[:, None] ** 2 * (usual_grain**2 + (usual_fine / 2) ** 2)
+        added = _median(((grain**2 + (fine / 2) ** 2 - expected) / 2)[:, self._smooth])
+        return {
+            "sharpness": _median(focus[:, self._textured]),
+            "blockiness": _median(blocks),
+            "noise": np.sign(added) * np.sqrt(np.abs(added)),
+        }
+
+
+def calibrate(frames: Sequence[Prepared], held_out: Sequence[int], scores: Sequence[Score]) -> Norms:
+    """`scores` are those of `frames[held_out]`, which the model has not seen.
+
+    The look is only medians and cannot memorise a frame, so its signals are taken from the whole period.
+    """
+    look = Look.fit(frames)
+    signals = look.signals(_sample(frames))
+    spreads = {name: Spread.of(signals[:, COLUMN[name]]) for name in SIGNALS}
+    readings = np.array([read(score, None) for score in scores])
+    for name in MODEL_STATISTICS:
+        values = readings[:, COLUMN[name]]
+        if np.isfinite(values).any():
+            spreads[name] = Spread.of(values[np.isfinite(values)])
+    sizes = {(frame.width, frame.height) for frame in frames}
+    recent: list[int] = []
+    runs = groupby(is_repeat(frame.digest, recent) for frame in frames)
+    return Norms(
+        spreads=spreads,
+        independent="restless" not in look.to_arrays() and _are_unrelated(frames),
+        size=sizes.pop() if len(sizes) == 1 else None,
+        longest_repeat=max((len(list(run)) for repeated, run in runs if repeated), default=0),
+        frames=len(frames),
+    )
+
+
+def _are_unrelated(frames: Sequence[Prepared]) -> bool:
+    """Whether neighbours differ about as much as frames far apart."""
+    starts = np.linspace(0, len(frames) - 1, min(len(frames), 500)).astype(int)
+
+    def distance(lag: int) -> float:
+        pairs = ((frames[start].scene, frames[(start + lag) % len(frames)].scene) for start in starts)
+        return float(np.median([np.abs(one.astype(np.int16) - other).mean() for one, other in pairs]))
+
+    return distance(1) > 0.8 * distance(len(frames) // 3 + 1)
+
+
+def _sample(frames: Sequence[Prepared]) -> Sequence[Prepared]:
+    return [frames[i] for i in np.linspace(0, len(frames) - 1, min(len(frames), _SAMPLE)).astype(int)]
+
+
+def _stack(frames: Sequence[Prepared]) -> tuple[Floats, Floats]:
+    scenes = np.array([frame.scene for frame in frames], np.float32)
+    return scenes, np.array([frame.traits for frame in frames]).reshape(len(frames), TILES, len(MEASURES))
+
+
+def _median(rows: Floats) -> Floats:
+    """Several times quicker than np.median on short rows."""
+    return np.sort(rows, axis=1)[:, rows.shape[1] // 2]
+
+
+def _gain(scenes: Floats, background: Floats) -> Floats:
+    return _median(((grey(scenes) + 2) / (grey(background) + 2)).reshape(len(scenes), -1))
+
+
+def _tones(scenes: Floats) -> Floats:
+    """Range, mean level, saturation, warmth and tint: what can be said of a picture of anything."""
+    levels = np.sort(grey(scenes).reshape(len(scenes), -1), axis=1)
+    tail = levels.shape[1] // 20
+    warmth, tint = np.moveaxis(chroma(scenes[:, ::2, ::2].reshape(len(scenes), -1, 3)), -1, 0)
+    saturation = np.sqrt(warmth**2 + tint**2).mean(axis=1)
+    span = levels[:, -1 - tail] - levels[:, tail]
+    return np.stack([span, levels.mean(axis=1), saturation, _median(warmth), _median(tint)], axis=1)
