@@ -15,16 +15,38 @@ from natsort import natsorted, ns
 from numpy.typing import NDArray
 
 from oddframe.errors import InputError
+from oddframe.imaging.stacks import as_stack
 from oddframe.records import Payload
 
 _IMAGE_SUFFIXES = tuple(
     f".{suffix}"
-    for suffix in (
-        "jpg jpeg jpe jfif png apng webp tif tiff bmp gif avif pbm pgm ppm pnm jp2 j2k j2c jpc jpf jpx jxl"
-    ).split()
+    for suffix in [
+        "jpg",
+        "jpeg",
+        "jpe",
+        "jfif",
+        "png",
+        "apng",
+        "webp",
+        "tif",
+        "tiff",
+        "bmp",
+        "gif",
+        "avif",
+        "pbm",
+        "pgm",
+        "ppm",
+        "pnm",
+        "jp2",
+        "j2k",
+        "j2c",
+        "jpc",
+        "jpf",
+        "jpx",
+        "jxl",
+    ]
 )
 _STACK_SUFFIXES = (".npy", ".npz")
-_CHANNELS = (1, 3, 4)
 
 
 def is_image_name(name: str) -> bool:
@@ -100,24 +122,18 @@ def _stack(path: Path) -> NDArray[Any]:
     array = _array(path)
     if array.dtype.kind != "u" or array.itemsize > 2:
         raise InputError(f"{path} holds {array.dtype} values; save pixels from 0 to 255 as uint8")
-    match array.shape:
-        case (_, _, _, last) if last in _CHANNELS:
-            return array
-        case (_, second, _, _) if second in _CHANNELS:
-            return array.transpose(0, 2, 3, 1)
-        case (_, _, last) if last in _CHANNELS:
-            return array[None]
-        case (first, _, _):
-            if first == 3:
-                warnings.warn(
-                    f"{path} is read as three grey images; if it is one in colour, save it as (1, 3, H, W)",
-                    stacklevel=3,
-                )
-            return array
-    raise InputError(
-        f"the shape of {path}, {array.shape}, does not say where its images begin; "
-        "save them as (N, H, W) for grey or (N, H, W, 3) for colour"
-    )
+    stack = as_stack(array)
+    if stack is None:
+        raise InputError(
+            f"the shape of {path}, {array.shape}, does not say where its images begin; "
+            "save them as (N, H, W) for grey or (N, H, W, 3) for colour"
+        )
+    if stack.ndim == 3 and len(stack) == 3:
+        warnings.warn(
+            f"{path} is read as three grey images; if it is one in colour, save it as (1, 3, H, W)",
+            stacklevel=3,
+        )
+    return stack
 
 
 def _array(path: Path) -> NDArray[Any]:

@@ -1,0 +1,138 @@
+"""Finds the fields of a message that hold its images. Content counts for more than names do."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from oddframe.config.field_path import Steps, spell_path
+from oddframe.errors import ImageError
+from oddframe.imaging.formats import image_format
+from oddframe.imaging.inputs import is_image_name
+from oddframe.ingest.envelope.buffers import declared_size
+from oddframe.ingest.envelope.documents import base64_head
+from oddframe.ingest.envelope.fields import Field, plain
+from oddframe.ingest.envelope.pointers import is_object_event, is_pointer
+from oddframe.ingest.envelope.tensors import has_image_shape, is_tensor
+
+MOST_IMAGES = 256
+_MOST_FIELDS = 20_000
+_DEEPEST = 16
+
+_PICTURE = "image|img|frame|photo|picture|snapshot|jpe?g|png"
+_IMAGE_NAME = re.compile(
+    f"({_PICTURE})?(s|data|bytes|b64|base64|database64)?|pixels|payload|content|instances"
+)
+_POINTER_NAME = re.compile(f"({_PICTURE}|file|s3|object)?(ur[il]|path|location|href)s?")
+_SIDELINE = re.compile("thumb|preview|mask|crop|overlay|annotated|heatmap|icon|avatar")
+
+
+class _Evidence(IntEnum):
+    """The strongest first."""
+
+    CONTENT = 0
+    POINTER_TO_IMAGE = 1
+    POINTER = 2
+    NAME = 3
+    SIDELINE = 4
+
+
+def locate(document: Field, path: Steps | None) -> list[Field]:
+    """The fields to read images from: at or below `path`, or else wherever they are."""
+    starts = list(islice(document.select(path or ()), MOST_IMAGES + 1))
+    if path and all(start.value is None for start in starts):
+        raise ImageError(
+            f"the message has nothing at {spell_path(path)} (envelope.image){_contents(document)}"
+        )
+    found = (field for start in starts for field in ([start] if _is_leaf(start) else _discover(start)))
+    return list(islice(found, MOST_IMAGES + 1))
+
+
+def pattern(field: Field) -> Steps:
+    """The path to this field and its like in the same lists. Each tensor of a request is a kind of its own."""
+    steps = tuple(... if isinstance(step, int) else step for step in field.steps)
+    return steps[:-1] + field.steps[-1:] if is_tensor(field.value) else steps
+
+
+def _discover(start: Field) -> Iterator[Field]:
+    depth = len(start.steps)
+    found: dict[_Evidence, dict[Steps, None]] = {}
+    for field in _leaves(start):
+        if (evidence := _evidence(field)) is not None:
+            if any(_SIDELINE.search(name) for name in _names(field, depth)):
+                evidence = _Evidence.SIDELINE
+            found.setdefault(evidence, {})[pattern(field)] = None
+    if not found:
+        raise ImageError(f"the message holds no image{_contents(start)}; if it does, set envelope.image")
+    first, *others = found[min(found)]
+    if others:
+        places = " and ".join(map(spell_path, [first, *others[:3]]))
+        raise ImageError(f"the image could be at {places}; choose with envelope.image")
+    return start.select(first[depth:])
+
+
+def _leaves(start: Field) -> Iterator[Field]:
+    """Level by level, so that a long list of detections cannot use up the search before the image is seen."""
+    level, room = [start], _MOST_FIELDS
+    for _ in range(_DEEPEST):
+        level = list(islice((child for field in level for child in field.children()), room))
+        room -= len(level)
+        yield from filter(_is_leaf, level)
+        level = [field for field in level if not _is_leaf(field)]
+        if not level:
+            return
+
+
+def _is_leaf(field: Field) -> bool:
+    value = field.value
+    if isinstance(value, dict):
+        return is_tensor(value) or is_object_event(value)
+    if isinstance(value, list):
+        return field.steps[-1:] != ("instances",) and isinstance(_first(value), int | float)
+    return True
+
+
+def _evidence(field: Field) -> _Evidence | None:
+    value = field.value
+    if isinstance(value, dict):
+        if is_object_event(value):
+            return _Evidence.POINTER_TO_IMAGE
+        if has_image_shape(value["shape"]) or _begins_like_image(_first(value["data"])):
+            return _Evidence.CONTENT
+        value = _first(value["data"])
+    named = bool(_IMAGE_NAME.fullmatch(field.name))
+    if isinstance(value, str) and is_pointer(value):
+        if is_image_name(value.partition("?")[0]):
+            return _Evidence.POINTER_TO_IMAGE
+        return _Evidence.POINTER if named or _POINTER_NAME.fullmatch(field.name) else None
+    if isinstance(value, np.ndarray) or _begins_like_image(value):
+        return _Evidence.CONTENT
+    if not named or not isinstance(value, str | bytes | list | None):
+        return None
+    return _Evidence.CONTENT if value and len(value) > 16 and declared_size(field) else _Evidence.NAME
+
+
+def _begins_like_image(value: object) -> bool:
+    head = base64_head(value) if isinstance(value, str) and len(value) > 16 else value
+    # A bare JPEG XL stream has two bytes of signature, which one random token in 65,536 shares.
+    return isinstance(head, bytes) and image_format(head) is not None and not head.startswith(b"\xff\x0a")
+
+
+def _first(value: Any) -> Any:
+    while isinstance(value, list) and value:
+        value = value[0]
+    return value
+
+
+def _names(field: Field, depth: int) -> list[str]:
+    names = [*field.steps[depth:], field.value.get("name")] if is_tensor(field.value) else field.steps[depth:]
+    return [plain(name) for name in names if isinstance(name, str)]
+
+
+def _contents(field: Field) -> str:
+    if not isinstance(field.value, dict) or not field.value:
+        return ""
+    return f" (its fields: {', '.join(str(key)[:40] for key in islice(field.value, 12))})"

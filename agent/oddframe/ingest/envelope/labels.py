@@ -1,0 +1,139 @@
+"""Finds the source, id, time and metadata that go with an image."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from oddframe.config.envelope import EnvelopeSettings
+from oddframe.config.field_path import HEADER, KEY, POINTER, TOPIC, Steps, parse_path
+from oddframe.ingest.envelope.fields import Field, plain
+from oddframe.ingest.envelope.pointers import Pointer, is_object_event
+
+_NAMES = {
+    "source": [
+        "cameraid",
+        "camera",
+        "cameraname",
+        "camid",
+        "cam",
+        "sourceid",
+        "deviceid",
+        "sensorid",
+        "streamid",
+        "inferenceservicename",
+        "modelname",
+        "source",
+    ],
+    "id": ["messageid", "frameid", "imageid", "requestid", "eventid", "id", "uuid"],
+    "time": [
+        "capturedat",
+        "capturetime",
+        "eventtime",
+        "timestamp",
+        "timestampms",
+        "timestampns",
+        "time",
+        "ts",
+        "stamp",
+        "datetime",
+        "createdat",
+    ],
+}
+_SUBTABLES = ("metadata", "meta", "header", "headers", "parameters", "attributes", "properties")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in its message an image was found."""
+
+    field: Field
+    """Of the image, or the whole message if it has none."""
+    outside: Field
+    """The key, the topic and the headers."""
+    member: int = 0
+    """Its index in a tensor's batch."""
+    pointer: Pointer | None = None
+
+
+class Labels:
+    """A configured path, or else the usual names, nearest the image first and in the headers last."""
+
+    def __init__(self, settings: EnvelopeSettings) -> None:
+        self._paths = {role: parse_path(path) for role in _NAMES if (path := getattr(settings, role))}
+        self._meta = {path: parse_path(path) for path in settings.meta}
+
+    def find(self, place: Place) -> dict[str, Field]:
+        """By role: source, id and time. There is always a source."""
+        found = {role: field for role, path in self._paths.items() if _says(field := _at(path, place))}
+        for scope, keys in _scopes(place):
+            for role, names in _NAMES.items():
+                if (
+                    role not in found
+                    and role not in self._paths
+                    and (field := _named(scope, keys, role, names))
+                ):
+                    found[role] = field
+        if place.pointer and "id" not in self._paths:
+            found.setdefault("id", _at((POINTER,), place))
+        if "source" not in found:
+            found["source"] = _default_source(place)
+        return found
+
+    def meta(self, place: Place) -> dict[str, object]:
+        values = {name: _at(path, place).value for name, path in self._meta.items()}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def _at(path: Steps, place: Place) -> Field:
+    if path[0] == POINTER:
+        return Field(place.pointer and str(place.pointer), path)
+    if path[0] in (KEY, TOPIC, HEADER):
+        return next(place.outside.select(path))
+    *_, root = place.field.outwards()
+    # Each [*] takes the image's own index in the same list, or in the batch.
+    own = [step for step in place.field.steps if isinstance(step, int)]
+    tensor_at = [depth for depth, step in enumerate(place.field.steps) if step == "inputs"]
+    if tensor_at and own:
+        own = own[:-2] + own[-1:] if place.field.name == "data" else own[:-1]
+    indices = iter([*own, place.member])
+    return next(root.select(tuple(next(indices, 0) if step is ... else step for step in path)))
+
+
+def _scopes(place: Place) -> Iterator[tuple[Field, dict[str, str]]]:
+    """Each object to look in, with its keys by their plain spelling."""
+    for field in place.field.outwards():
+        if isinstance(field.value, dict):
+            keys = {plain(key): key for key in field.value}
+            if is_object_event(field.value):
+                # MinIO's `source` is the client that uploaded the object.
+                keys.pop("source", None)
+            yield field, keys
+            for table in (field.child(keys[name]) for name in _SUBTABLES if name in keys):
+                if isinstance(table.value, dict):
+                    yield table, {plain(key): key for key in table.value}
+    headers = place.outside.child(HEADER)
+    if headers.value:
+        yield headers, {plain(key.removeprefix("ce_").removeprefix("ce-")): key for key in headers.value}
+
+
+def _named(scope: Field, keys: dict[str, str], role: str, names: Sequence[str]) -> Field | None:
+    for name in names:
+        if name in keys:
+            field = scope.child(keys[name])
+            if isinstance(field.value, dict) and role == "source":
+                field = field.child("id" if "id" in field.value else "name")
+            if _says(field) and (role == "time" or not isinstance(field.value, dict | list)):
+                return field
+    return None
+
+
+def _says(field: Field) -> bool:
+    return bool(field.value.strip()) if isinstance(field.value, str | bytes) else field.value is not None
+
+
+def _default_source(place: Place) -> Field:
+    if is_object_event(place.field.value):
+        return next(place.field.select(("s3", "bucket", "name")))
+    key = place.outside.child(KEY)
+    # In an inference log the key is the request's id.
+    logged = "inputs" in place.field.steps or "instances" in place.field.steps
+    return key if _says(key) and not logged else place.outside.child(TOPIC)

@@ -1,0 +1,87 @@
+"""The tensors of inference requests: V2's `inputs`, V1's nested lists, and a plug-in's arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oddframe.config.envelope import EnvelopeSettings
+from oddframe.errors import ImageError
+from oddframe.imaging.stacks import CHANNELS, as_stack
+from oddframe.ingest.envelope.buffers import in_rgb_order
+from oddframe.records import Payload
+
+_SHORTEST_SIDE = 8
+_PACKED = {"uint8": "u1", "uint16": "<u2", "fp16": "<f2", "fp32": "<f4", "float32": "<f4", "fp64": "<f8"}
+# Bicubic resizing overshoots black and white a little.
+_SLACK = 0.02
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("shape"), list) and "data" in value
+
+
+def has_image_shape(shape: list[Any]) -> bool:
+    """As opposed to that of boxes, tokens or a feature vector."""
+    return 2 <= len(shape) <= 4 and sum(isinstance(n, int) and n >= _SHORTEST_SIDE for n in shape[-3:]) >= 2
+
+
+def tensor_images(
+    data: object, settings: EnvelopeSettings, shape: list[Any] | None = None, datatype: object = None
+) -> list[Payload]:
+    """Channels may come first or last, and are RGB unless the settings say otherwise."""
+    datatype = str(datatype or "").lower()
+    try:
+        if isinstance(data, bytes):
+            array = np.frombuffer(data, _PACKED[datatype or "uint8"])
+        else:
+            array = np.asarray(data) if _all_numbers(data) else np.asarray(None)
+        array = array if shape is None else array.reshape(shape)
+    except (KeyError, OverflowError, TypeError, ValueError):
+        array = np.asarray(None)
+    if array.dtype.kind not in "uif" or not array.size:
+        expected = (
+            "a rectangle of numbers" if shape is None else f"{datatype} numbers of the shape {shape[:5]}"
+        )
+        raise ImageError(f"its data is not {expected}")
+    lone = array.ndim == 2 or (array.ndim == 3 and len(array) == 3 and array.shape[2] not in CHANNELS)
+    stack = as_stack(array[None] if lone else array)
+    if stack is None or (array.ndim == 2 and not has_image_shape(list(array.shape))):
+        raise ImageError(f"its shape, {list(array.shape)}, is not that of an image or of a batch of images")
+    if datatype == "uint16" and stack.min() >= 0 and stack.max() < 2**16:
+        stack = stack.astype(np.uint16)
+    elif stack.dtype not in (np.uint8, np.uint16):
+        stack = _grey_levels(stack, settings)
+    return [in_rgb_order(image, settings.channel_order) for image in stack]
+
+
+def _all_numbers(data: object) -> bool:
+    """Checked first because NumPy would widen every value to the length of the longest string among them."""
+    level = [data]
+    while (kinds := set(map(type, level))) == {list}:
+        level = [member for members in level for member in members]  # type: ignore[attr-defined]
+    return kinds <= {int, float} or isinstance(data, np.ndarray)
+
+
+def _grey_levels(stack: NDArray[Any], settings: EnvelopeSettings) -> NDArray[np.uint8]:
+    low, high = stack.min(), stack.max()
+    if not np.isfinite([low, high]).all():
+        raise ImageError("its values include NaN or infinity")
+    if stack.dtype.kind == "f":
+        if settings.mean and settings.std:
+            if len(settings.mean) > 1 and stack.shape[3:] != (3,):
+                raise ImageError(
+                    "envelope.mean has three values, but the tensor does not have three channels"
+                )
+            stack = (stack * settings.std + settings.mean) * 255
+        elif high <= 1 + _SLACK:
+            stack = stack * 255.0
+    if not -255 * _SLACK <= stack.min() <= stack.max() <= 255 * (1 + _SLACK):
+        raise ImageError(
+            f"its values run from {low:g} to {high:g}, not from 0 to 1 or 255; "
+            "if they are normalised, set envelope.mean and envelope.std to match"
+        )
+    levels: NDArray[np.uint8] = np.rint(stack).clip(0, 255).astype(np.uint8)
+    return levels
