@@ -36,7 +36,7 @@ class ImageSettings(Section):
     masks: dict[str, tuple[Box, ...]] = Field(default_factory=dict)
     """Regions to leave out, such as a burnt-in clock, by source name or glob."""
     bit_depth: int | None = Field(None, ge=8, le=16)
-    """How many bits of a 16-bit sample the sensor fills. Unset, each image is read as 12 or 16."""
+    """How many bits of a 16-bit sample the sensor fills. Unset, each image is read as 8, 12 or 16."""
     max_pixels: int = Field(64_000_000, gt=0, le=178_000_000)
     max_bytes: int = Field(256 * 2**20, gt=0)
     timeout: Annotated[Duration, Field(gt=0)] = 30.0

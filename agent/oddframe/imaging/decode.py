@@ -2,28 +2,52 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError
-from oddframe.imaging.pixels import as_rgb, upright
+from oddframe.imaging.formats import image_format, not_an_image
+from oddframe.imaging.pixels import as_rgb, check_size, upright
+from oddframe.imaging.readers import READERS
 from oddframe.records import Payload
 
 
 def decode(image: Payload | Path, settings: ImageSettings, bit_depth: int | None = None) -> NDArray[np.uint8]:
+    """The result may be a strided or read-only view."""
     if isinstance(image, np.ndarray):
+        if image.ndim not in (2, 3):
+            raise ImageError(f"an array of shape {image.shape} is not (height, width) or (height, width, 3)")
+        check_size(image.shape[1], image.shape[0], settings.max_pixels)
         return as_rgb(image, bit_depth)
+    data = _read(image, settings) if isinstance(image, Path) else bytes(image)
+    _check_bytes(len(data), settings)
+    name = image_format(data)
+    if name is None:
+        raise ImageError(not_an_image(data))
     try:
-        data = image.read_bytes() if isinstance(image, Path) else image
-        if data[:4] == b"\x89PNG":
-            return as_rgb(imagecodecs.png_decode(data), bit_depth)
-        opened = Image.open(io.BytesIO(data))
-        return upright(np.asarray(opened.convert("RGB")), opened.getexif().get(0x112))
-    except Exception as error:
-        raise ImageError(f"cannot decode the image: {error}") from error
+        samples, orientation = READERS[name](data, settings.max_pixels)
+        return upright(as_rgb(samples, bit_depth), orientation)
+    except ImageError as error:
+        raise ImageError(f"cannot use the {name} image: {error}") from None
+    except MemoryError:
+        raise ImageError(f"there is not enough memory to decode the {name} image") from None
+    except Exception as error:  # On bad bytes, codecs raise anything from SyntaxError to struct.error.
+        raise ImageError(f"the {name} image is truncated or corrupt: {error}") from None
+
+
+def _read(path: Path, settings: ImageSettings) -> bytes:
+    try:
+        _check_bytes(path.stat().st_size, settings)
+        if not path.is_file():
+            raise ImageError(f"{path} is not a regular file")
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _check_bytes(size: int, settings: ImageSettings) -> None:
+    if size > settings.max_bytes:
+        raise ImageError(f"the image has {size:,} bytes, more than images.max_bytes ({settings.max_bytes:,})")

@@ -1,23 +1,49 @@
 """Samples of any depth, channel count and orientation, brought to upright 8-bit RGB."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import ExifTags, Image
 
 from oddframe.errors import ImageError
 
 _TWELVE_BITS = 4095
 
 
+class Decoded(NamedTuple):
+    """As a file stores it."""
+
+    samples: NDArray[Any]
+    orientation: object = None
+
+
+def check_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise ImageError(f"{width}×{height} pixels are more than images.max_pixels ({max_pixels:,})")
+    if width * height <= 0:
+        raise ImageError(f"its size is {width}×{height} pixels")
+
+
+def exif_orientation(exif: bytes) -> object:
+    """None if the metadata is damaged, which is no reason to refuse a picture."""
+    tags = Image.Exif()
+    try:
+        tags.load(exif)
+        return tags.get(ExifTags.Base.Orientation)
+    except Exception:
+        return None
+
+
 def as_rgb(samples: NDArray[Any], bit_depth: int | None = None) -> NDArray[np.uint8]:
     """Grey is repeated by a stride of zero, not copied. Alpha is laid over white."""
     if samples.ndim == 2:
         samples = samples[..., None]
-    channels = samples.shape[2]
+    if samples.ndim != 3 or not 1 <= (channels := samples.shape[2]) <= 4:
+        raise ImageError(f"its shape, {samples.shape}, is not height, width and up to 4 channels")
     pixels = _eight_bits(samples[..., : 1 if channels < 3 else 3], bit_depth)
     if channels in (2, 4):
-        pixels = _over_white(pixels, _eight_bits(samples[..., -1:], _alpha_depth(samples[..., -1])))
+        pixels = _over_white(pixels, _eight_bits(samples[..., -1:], None))
     return pixels if channels >= 3 else np.broadcast_to(pixels, (*pixels.shape[:2], 3))
 
 
@@ -43,6 +69,8 @@ def _eight_bits(samples: NDArray[Any], bit_depth: int | None) -> NDArray[np.uint
         return samples
     if samples.dtype == bool:
         return samples.astype(np.uint8) * np.uint8(255)
+    if samples.dtype.kind not in "iuf":
+        raise ImageError(f"its samples are {samples.dtype.name}, not numbers")
     low, high = samples.min(), samples.max()
     if samples.dtype.kind == "f" and low >= 0 and high <= 1:
         return np.rint(samples.astype(np.float32) * 255).astype(np.uint8)
@@ -56,15 +84,13 @@ def _eight_bits(samples: NDArray[Any], bit_depth: int | None) -> NDArray[np.uint
 
 
 def _likely_depth(samples: NDArray[np.uint16], high: int) -> int:
-    """12 or 16. Finer steps would rescale a frame as it darkens, and hide that it did."""
+    """8, 12 or 16. Finer steps would rescale a frame as it darkens, and hide that it did."""
+    if high <= 255:
+        return 8
     if high > _TWELVE_BITS:
         return 16
     widened_bytes = not (samples % 257).any() or not (samples % 256).any()
     return 16 if widened_bytes else 12
-
-
-def _alpha_depth(alpha: NDArray[Any]) -> int:
-    return 12 if alpha.dtype == np.uint16 and alpha.max() == _TWELVE_BITS else 16
 
 
 def _over_white(pixels: NDArray[np.uint8], alpha: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import signal
 import threading
@@ -87,10 +88,13 @@ class Worker:
 
 
 def _serve(pipe: Connection, lifeline: Connection, settings: ImageSettings) -> None:
-    # A terminal or an init system signals the whole group, and the parent needs its workers in order to drain.
+    # A terminal or an init system signals the whole group, and the parent needs its workers to drain.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
+
+    # libpng remarks on every interlaced file.
+    logging.getLogger("imagecodecs").setLevel(logging.ERROR)
 
     from oddframe.imaging.prepare import prepare
 
