@@ -20,3 +20,43 @@ def pytest_runtest_setup(item):
 def data():
     need(DATA.is_dir(), f"no evaluation data at {DATA}; set ODDFRAME_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    from tests.support.kafka import broker, docker_runs, jars_can_run
+
+    need(docker_runs() or jars_can_run(), "Kafka needs a Docker engine, or Java 17+ and Maven")
+    with broker() as address:
+        yield address
+
+
+@pytest.fixture
+def topic(kafka):
+    from tests.support.kafka import create_topic
+
+    return create_topic(kafka)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import Postgres, binaries
+
+    need(binaries(), "PostgreSQL's server (initdb) is not installed")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/oddframe.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def db(db_url):
+    from oddframe.store.database import Database
+
+    with Database(db_url, create=True) as database:
+        yield database

@@ -41,6 +41,28 @@ class Message:
     """By the producer's clock, which may be wrong."""
     arrived_at: float = 0.0
     """When the stream took it: never in the future, never going back within a partition."""
+    error: str | None = None
+    """Why the stream could not read it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far one feed, a partition or a folder, has been read."""
+
+    name: str
+    reached: float = 0.0
+    """No later message arrived before this."""
+    complete_until: float = 0.0
+    """Every message that the feed held at this time, by our own clock, has been read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Offsets that were deleted before they were read."""
+
+    feed: str
+    first_offset: int
+    next_offset: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +113,25 @@ class Score:
     height: int
     digest: int
     """A signed 64-bit hash of the views' pixels."""
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    image: bytes
+    heat: bytes
+    normal: bool
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What became of a frame: its row."""
+
+    frame: Frame
+    source_id: int
+    status: Status
+    score: Score | None = None
+    error: str | None = None
+    picture: Picture | None = None
 
 
 @dataclass(frozen=True, slots=True)

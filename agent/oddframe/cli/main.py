@@ -8,9 +8,11 @@ import click
 from oddframe.cli.configured import configured
 from oddframe.errors import OddframeError
 
-_COMMANDS = (
-    "demo fit score evaluate sample explain send inspect run serve top alerts sources baselines backtest test-alert"
-).split()
+_COMMANDS = [
+    *("demo", "fit", "score", "evaluate", "sample", "explain"),
+    *("send", "inspect", "run", "serve"),
+    *("top", "alerts", "sources", "baselines", "backtest", "test-alert"),
+]
 
 
 class _Commands(click.Group):
@@ -23,7 +25,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = importlib.import_module(f"oddframe.cli.{cmd_name.replace('-', '_')}")
-        return configured(module.command, cmd_name)
+        return configured(module.command)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

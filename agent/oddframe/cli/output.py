@@ -6,7 +6,7 @@ import csv
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import click
 
@@ -16,24 +16,30 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 format_option = click.option(
-    "--format", "form", type=click.Choice(["table", "csv", "jsonl"]), default="table", help="How to print rows."
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "jsonl"]),
+    default="table",
+    help="How to print rows.",
 )
 
 
-def print_rows(columns: Sequence[str], rows: Iterable[Mapping[str, object]], form: str) -> None:
+def print_rows(
+    columns: Sequence[str], rows: Iterable[Mapping[str, object]], form: str, file: TextIO | None = None
+) -> None:
     """CSV and JSON lines are written as the rows come; a table waits for the last to know its widths."""
     if form == "jsonl":
         for row in rows:
-            print(json.dumps({column: row[column] for column in columns}, allow_nan=False))
+            print(json.dumps({column: row[column] for column in columns}, allow_nan=False), file=file)
     elif form == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer = csv.writer(file or sys.stdout, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows([cell(row[column]) for column in columns] for row in rows)
     else:
         lines = [list(columns), *([_shown(row[column]) for column in columns] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
-            print("  ".join(map(str.ljust, line, widths)).rstrip())
+            print("  ".join(map(str.ljust, line, widths)).rstrip(), file=file)
 
 
 def _shown(value: object) -> str:

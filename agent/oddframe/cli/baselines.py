@@ -1,0 +1,114 @@
+import time
+from pathlib import Path
+
+import click
+
+from oddframe.cli.options import db_option
+from oddframe.cli.output import format_option, print_rows
+from oddframe.errors import BaselineError
+from oddframe.text import iso
+
+_besides = click.option("--besides", is_flag=True, help="Keep the source's present normals as well.")
+_sources = click.argument("names", metavar="SOURCE...", nargs=-1, required=True)
+
+
+@click.group("baselines")
+def command() -> None:
+    """Manage what counts as normal for each source. A running agent follows within seconds."""
+
+
+@command.command("list")
+@db_option
+@click.option("--source", help="Only this source's.")
+@format_option
+def list_(db: str, source: str | None, form: str) -> None:
+    """List each source's baselines, present and past."""
+    from oddframe.store import baselines
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.read() as connection:
+        listed = baselines.listing(connection, source)
+    own = ("source", "version", "state", "baseline", "origin")
+    rows = (
+        {name: getattr(each, name) for name in own} | {"created_at": iso(each.created_at)} | each.summary
+        for each in listed
+    )
+    print_rows((*own, "created_at", "model", "images"), rows, form)
+
+
+@command.command("export")
+@click.argument("which", metavar="SOURCE|HASH")
+@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@db_option
+def export(which: str, out: Path, db: str) -> None:
+    """Write a source's present baseline, or the one whose hash begins so, to a file."""
+    from oddframe.store import baselines, sources
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.read() as connection:
+        hashes = next(
+            (source.baselines for source in sources.every(connection) if source.name == which), [which]
+        )
+        if len(hashes) != 1:
+            raise BaselineError(
+                f"{which} has {len(hashes)} normals; name one by its hash, from `oddframe baselines list`"
+            )
+        content = baselines.content(connection, hashes[0])
+    try:
+        out.write_bytes(content)
+    except OSError as error:
+        raise BaselineError(f"cannot write {out}: {error.strerror}") from error
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@_sources
+@_besides
+@db_option
+def import_(file: Path, names: tuple[str, ...], besides: bool, db: str) -> None:
+    """Hold sources to the baseline in a file. They need not have sent a frame yet."""
+    from oddframe.scoring.baseline import Baseline
+    from oddframe.scoring.stored import shelve
+    from oddframe.store import baselines, sources
+    from oddframe.store.database import Database
+
+    baseline = Baseline.load(file)
+    with Database(db, create=True) as database, database.write() as connection:
+        shelve(connection, baseline)
+        sources.register(connection, list(names), now := time.time())
+        for name in names:
+            source = sources.named(connection, name)
+            baselines.activate(connection, source, baseline.hash, besides=besides, origin="imported", now=now)
+    click.echo(f"{baseline.hash} is now normal for {', '.join(names)}.", err=True)
+
+
+@command.command("accept")
+@_sources
+@_besides
+@db_option
+def accept(names: tuple[str, ...], besides: bool, db: str) -> None:
+    """Take what sources look like from now on as normal."""
+    from oddframe.store import baselines, sources
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.write() as connection:
+        for name in names:
+            baselines.accept(connection, sources.named(connection, name), besides=besides)
+    click.echo("The agent will learn from the next frames; `oddframe sources` shows how far it is.", err=True)
+
+
+@command.command("rollback")
+@_sources
+@db_option
+def rollback(names: tuple[str, ...], db: str) -> None:
+    """Undo the last change to sources' normals, or call off one that is being learnt."""
+    from oddframe.store import baselines, sources
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.write() as connection:
+        normals = {
+            name: baselines.roll_back(connection, sources.named(connection, name), time.time())
+            for name in names
+        }
+    for name, hashes in normals.items():
+        click.echo(f"{name} is held to {', '.join(hashes)}.", err=True)

@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+import time
+from datetime import datetime
+
+import click
+
+db_option = click.option(
+    "--db", default="sqlite:///oddframe.db", metavar="URL", help="The database, as an SQLAlchemy URL."
+)
+device_option = click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+host_option = click.option(
+    "--host", default="127.0.0.1", help="The address to serve on. Any but loopback needs --token."
+)
+token_option = click.option(
+    "--token", help="The secret that the console and API ask for. Prefer ODDFRAME_TOKEN."
+)
+
+
+class Moment(click.ParamType[float]):
+    """How long ago, or a date and time."""
+
+    name = "moment"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from oddframe.config.base import parse_duration
+
+        try:
+            if "-" in value[1:]:
+                return datetime.fromisoformat(value).timestamp()
+            return max(0.0, time.time() - parse_duration(value))
+        except ValueError:
+            self.fail(f"{value!r} is neither a duration like 15m, 1h or 7d nor a time like 2027-01-31T09:00Z")
+
+
+since_option = click.option("--since", type=Moment(), help="From this long ago (1h), or this ISO time.")
+until_option = click.option("--until", type=Moment(), help="Up to this long ago, or this ISO time.")

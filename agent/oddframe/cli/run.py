@@ -1,0 +1,84 @@
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from oddframe.cli.configured import reloader, settings
+from oddframe.cli.logs import log_format_option, log_level_option, start_logging
+from oddframe.cli.options import db_option, device_option, host_option, token_option
+
+
+@click.command("run")
+@click.option("--kafka", metavar="HOST:PORT", help="Bootstrap servers, separated by commas.")
+@click.option("--topic", "topics", multiple=True, help="A topic to read. May be repeated.")
+@click.option("--group", help="The consumer group.  [default: the database's own]")
+@click.option("--folder", type=click.Path(path_type=Path), help="Watch this folder instead of Kafka.")
+@click.option(
+    "--baseline", type=click.Path(path_type=Path), help="For every source. Without it, each learns its own."
+)
+@db_option
+@click.option("--until-idle", is_flag=True, help="End once the input is drained and the rules have seen it.")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), help="Serve the console, metrics and health on this port."
+)
+@host_option
+@token_option
+@device_option
+@click.option(
+    "--workers", type=click.IntRange(1), help="Processes that decode and compress.  [default: one a core]"
+)
+@log_format_option
+@log_level_option
+def command(
+    kafka: str | None,
+    topics: tuple[str, ...],
+    group: str | None,
+    folder: Path | None,
+    baseline: Path | None,
+    db: str,
+    until_idle: bool,
+    port: int | None,
+    host: str,
+    token: str | None,
+    device: str,
+    workers: int | None,
+    log_format: str,
+    log_level: str,
+) -> None:
+    """Score a stream of images, store the scores and raise alerts."""
+    if bool(kafka) == bool(folder) or bool(kafka) != bool(topics):
+        raise click.UsageError("give either --kafka and --topic, or --folder")
+    start_logging(log_format, log_level)
+    from oddframe.scoring.baseline import Baseline
+    from oddframe.service import streams
+    from oddframe.service.vitals import Vitals
+    from oddframe.store.database import Database
+
+    reload, tables, vitals = reloader(), settings(), Vitals()
+    given = Baseline.load(baseline) if baseline else None
+    with ExitStack() as resources:
+        database = resources.enter_context(Database(db, create=True))
+        if port:
+            from oddframe.web.server import serving
+
+            resources.enter_context(serving(database, host=host, port=port, token=token, vitals=vitals))
+        if folder:
+            stream = streams.folder_stream(database, tables, folder)
+        else:
+            stream = streams.kafka_stream(database, tables, str(kafka), topics, group, until_idle=until_idle)
+        # It joins the group and reads ahead while torch is being imported.
+        resources.enter_context(stream)
+        from oddframe.service.agent import Agent
+
+        agent = Agent(
+            database, tables, baseline=given, device=device, workers=workers, reload=reload, vitals=vitals
+        )
+
+        def drain(number: int, _: object) -> None:
+            signal.signal(number, signal.SIG_DFL)
+            agent.stop()
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, drain)
+        agent.run(stream, until_idle=until_idle)

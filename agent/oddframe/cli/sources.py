@@ -1,0 +1,30 @@
+import click
+
+from oddframe.cli.options import db_option
+from oddframe.cli.output import format_option, print_rows
+from oddframe.text import iso
+
+COLUMNS = ("source", "state", "last_seen", "scored", "rejected", "skipped", "warming", "normals", "note")
+
+
+@click.command("sources")
+@db_option
+@format_option
+def command(db: str, form: str) -> None:
+    """List the sources: the state of each, and what became of its frames."""
+    from oddframe.store import sources
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.read() as connection:
+        overview, totals = sources.overview(connection), sources.totals(connection)
+    rows = (
+        {"source": each.source.name, "state": each.state, "last_seen": iso(each.last_seen)}
+        | totals.get(each.source.id, dict.fromkeys(COLUMNS[3:7], 0))
+        | {
+            "normals": len(each.source.baselines),
+            "note": each.source.problem
+            or (each.source.learning and f"learning: {each.collected} frames collected"),
+        }
+        for each in overview
+    )
+    print_rows(COLUMNS, rows, form)

@@ -1,0 +1,42 @@
+import time
+import uuid
+
+import click
+
+from oddframe.cli.configured import settings
+from oddframe.cli.logs import start_logging
+from oddframe.cli.output import format_option, print_rows
+from oddframe.errors import DeliveryError
+from oddframe.records import Alert
+
+
+@click.command("test-alert")
+@click.option("--receiver", "names", multiple=True, help="Only this receiver. May be repeated.")
+@format_option
+def command(names: tuple[str, ...], form: str) -> None:
+    """Send each receiver an alert that fires and resolves, and say whether it arrived."""
+    from oddframe.notify import receivers
+    from oddframe.notify.notification import described, notification
+    from oddframe.store.alerts import Incident
+
+    start_logging()
+    tables = settings()
+    known = {each.name: each for each in tables.receivers}
+    if unknown := [name for name in names if name not in known]:
+        raise click.UsageError(f"there is no receiver called {unknown[0]!r}; there are: {', '.join(known)}")
+    alert = Alert(
+        uuid.uuid4().hex, "test", "test", "test", time.time(), "test", "Sent by `oddframe test-alert`."
+    )
+    rows = []
+    for name in names or known:
+        receiver, error = receivers.build(known[name], tables.kafka_client), None
+        try:
+            for alert.resolved_at in (None, time.time()):
+                told = described(Incident(alert, alert.rule, []), None)
+                receiver.send(notification(str(uuid.uuid4()), alert.state, [told]))
+        except DeliveryError as failure:
+            error = str(failure)
+        rows.append({"receiver": name, "kind": known[name].kind, "delivered": error is None, "error": error})
+    print_rows(("receiver", "kind", "delivered", "error"), rows, form)
+    if any(row["error"] for row in rows):
+        raise SystemExit(1)

@@ -1,0 +1,46 @@
+"""The tables that shape the running agent."""
+
+from fnmatch import fnmatchcase
+
+from pydantic import ByteSize, Field, PositiveFloat
+
+from oddframe.config.base import Duration, Section
+
+_DAY = 86_400.0
+
+
+class BatchSettings(Section):
+    """A micro-batch closes at the first of these that it reaches."""
+
+    count: int = Field(512, ge=1, le=20_000)
+    bytes: ByteSize = Field(ByteSize(16 << 20), gt=0)
+    age: Duration = 0.05
+
+
+class IntakeSettings(Section):
+    max_sources: int = Field(200, ge=1)
+    max_fps: dict[str, PositiveFloat] = {}
+    """By source name or glob; the first match counts."""
+
+    def fps_cap(self, source: str) -> float | None:
+        return next((fps for glob, fps in self.max_fps.items() if fnmatchcase(source, glob)), None)
+
+
+class LearnSettings(Section):
+    frames: int = Field(600, ge=100, le=50_000)
+    over: Duration = 0.0
+    """The frames are picked evenly over at least this long."""
+    time_budget: Duration = Field(60.0, ge=1)
+    waiting: int = Field(10_000, ge=0)
+    """How many more frames of a source are kept, to be scored once its baseline is ready."""
+
+
+class RetentionSettings(Section):
+    frames: Duration = Field(30 * _DAY, gt=0)
+    minutes: Duration = Field(90 * _DAY, gt=0)
+
+
+class PictureSettings(Section):
+    keep: bool = True
+    budget: ByteSize = Field(ByteSize(500_000_000), gt=0)
+    expiry: Duration = Field(7 * _DAY, gt=0)

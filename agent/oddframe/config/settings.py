@@ -1,0 +1,89 @@
+"""All of the settings' tables, from the TOML file and ODDFRAME_TABLE__KEY variables."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from oddframe.config.envelope import EnvelopeSettings
+from oddframe.config.images import ImageSettings
+from oddframe.config.receivers import LogSettings, NotifySettings, ReceiverSettings
+from oddframe.config.rules import Rule, with_defaults
+from oddframe.config.service import (
+    BatchSettings,
+    IntakeSettings,
+    LearnSettings,
+    PictureSettings,
+    RetentionSettings,
+)
+from oddframe.errors import ConfigError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="ODDFRAME_", env_nested_delimiter="__", frozen=True, hide_input_in_errors=True
+    )
+
+    kafka_client: dict[str, Any] = Field({}, repr=False)
+    envelope: EnvelopeSettings = EnvelopeSettings()
+    images: ImageSettings = ImageSettings()
+    intake: IntakeSettings = IntakeSettings()
+    batch: BatchSettings = BatchSettings()
+    learn: LearnSettings = LearnSettings()
+    rules: Annotated[tuple[Rule, ...], AfterValidator(with_defaults)] = ()
+    receivers: tuple[ReceiverSettings, ...] = ()
+    notify: NotifySettings = NotifySettings()
+    retention: RetentionSettings = RetentionSettings()
+    pictures: PictureSettings = PictureSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @field_validator("receivers")
+    @classmethod
+    def _with_the_log(cls, receivers: tuple[ReceiverSettings, ...]) -> tuple[ReceiverSettings, ...]:
+        if all(receiver.kind != "log" for receiver in receivers):
+            receivers = (LogSettings(name="log", kind="log"), *receivers)
+        names = [receiver.name for receiver in receivers]
+        if twice := {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"two receivers are called {twice.pop()!r}; give each a `name` of its own")
+        return receivers
+
+    @model_validator(mode="after")
+    def _rules_name_receivers_that_exist(self) -> Self:
+        names = [receiver.name for receiver in self.receivers]
+        for rule in self.rules:
+            if unknown := set(rule.receivers or ()) - set(names):
+                raise ValueError(
+                    f"rule {rule.name!r} names the receiver {unknown.pop()!r}; there are: {', '.join(names)}"
+                )
+        return self
+
+
+def validate(tables: Mapping[str, Any], origin: str) -> Settings:
+    """Raises ConfigError with a line for each mistake, and never repeats a value, which may be a secret."""
+    try:
+        return Settings(**tables)
+    except SettingsError as error:
+        raise ConfigError(f"an ODDFRAME_* variable that sets a whole table must hold JSON: {error}") from None
+    except ValidationError as error:
+        lines = [
+            f"  {_place(problem['loc'])}"
+            + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        ]
+        raise ConfigError("\n".join([f"{origin}:", *lines]).replace("Value error, ", "")) from None
+
+
+def _place(path: tuple[int | str, ...]) -> str:
+    text = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)
+    return f"{text[1:]}: " if text else ""

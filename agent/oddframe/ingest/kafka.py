@@ -1,0 +1,298 @@
+"""Reads topics as one member of a consumer group.
+
+Nothing that has been read is ever dropped, even when its partition is revoked: storing is idempotent, so the
+new owner's second reading is harmless. One thread owns the consumer and never stops polling, so a slow batch
+or a database outage does not cost the membership.
+"""
+
+import contextlib
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka.structs import MemberState, OffsetAndMetadata
+
+from oddframe.config.service import BatchSettings
+from oddframe.errors import StreamError
+from oddframe.ingest.stream import Batch, Mark, Stream
+from oddframe.kafka_client import connect, topic_ids
+from oddframe.records import Gap, Message, Position, Progress
+
+log = structlog.get_logger()
+
+_CHECK_ENDS_EVERY = 1.0
+_CHECK_TOPICS_EVERY = 5.0
+_TIMEOUT_MS = 5000
+# Waiting cannot mend these.
+_FATAL = (
+    errors.GroupAuthorizationFailedError,
+    errors.TopicAuthorizationFailedError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidGroupIdError,
+    errors.InconsistentGroupProtocolError,
+    errors.FencedInstanceIdError,
+)
+
+
+@dataclass(slots=True)
+class _Feed:
+    """One partition of one incarnation of a topic."""
+
+    name: str
+    topic_id: str
+    reached: float
+    next_offset: int = -1
+    complete_until: float = 0.0
+    goal: tuple[float, int] | None = None
+    """A time, and the partition's end offset then."""
+
+    def arrival(self, sent_at: float, now: float) -> float:
+        """The producer's clock is believed only between the previous arrival and now."""
+        if self.reached < sent_at <= now:
+            self.reached = sent_at
+        return self.reached
+
+    def advance(self, offset: int) -> None:
+        self.next_offset = offset
+        if self.goal and offset >= self.goal[1]:
+            self.complete_until, self.goal = self.goal[0], None
+            self.reached = max(self.reached, self.complete_until)
+
+
+class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Runs on the client's I/O thread, where it may do no more than raise a flag."""
+
+    changed = False
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self.changed = True
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self.changed = True
+
+
+class KafkaStream(Stream):
+    def __init__(
+        self,
+        servers: str,
+        topics: Sequence[str],
+        group: str,
+        client: Mapping[str, object],
+        limits: BatchSettings,
+        floors: Mapping[str, float],
+        *,
+        report_drained: bool,
+    ) -> None:
+        super().__init__(limits)
+        self._servers, self._topics, self._group = servers, list(topics), group
+        self._floors, self._report_drained = floors, report_drained
+        self._client = dict(client)
+        # The client would jump over lost offsets without a word, so `_position` does the resetting.
+        self._from_end = self._client.pop("auto_offset_reset", None) == "latest"
+        self._feeds: dict[TopicPartition, _Feed] = {}
+        self._stored: dict[TopicPartition, OffsetAndMetadata] = {}
+        self._committed: dict[TopicPartition, OffsetAndMetadata] = {}
+        self._admin = connect(KafkaAdminClient, servers, self._client, request_timeout_ms=2 * _TIMEOUT_MS)
+        try:
+            self._survey()
+            self._consumer = self._subscribe()
+        except StreamError:
+            self._admin.close()
+            raise
+
+    def commit(self, batch: Batch) -> None:
+        for mark in batch.marks:
+            self._stored = self._stored | dict(mark.offsets)
+
+    def _subscribe(self) -> Any:
+        consumer = connect(
+            KafkaConsumer,
+            self._servers,
+            self._client,
+            group_id=self._group,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            allow_auto_create_topics=False,
+            isolation_level="read_committed",
+            fetch_max_bytes=max(self._limits.bytes, 1 << 20),
+            max_partition_fetch_bytes=4 << 20,
+            # How long a killed replica's partitions wait for a new owner.
+            session_timeout_ms=10_000,
+            heartbeat_interval_ms=1000,
+            # How soon partitions that are added to a topic are noticed.
+            metadata_max_age_ms=30_000,
+        )
+        self._assignments = _Assignments()
+        self._checked_at = 0.0
+        consumer.subscribe(self._topics, listener=self._assignments)
+        return consumer
+
+    def _read(self) -> None:
+        try:
+            while not self._closing.is_set():
+                try:
+                    self._step()
+                except _FATAL as error:
+                    raise StreamError(f"Kafka refuses the group {self._group!r}: {error}") from error
+                except (errors.KafkaError, StreamError) as error:
+                    log.warning("cannot read from Kafka; trying again", error=str(error) or repr(error))
+                    if not self._reconnect():
+                        return
+            self._send_offsets()
+        finally:
+            self._consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
+            self._admin.close()
+
+    def _reconnect(self) -> bool:
+        """With a new consumer: after some errors, the old one's poll() spins for ever."""
+        self._consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
+        while not self._closing.wait(1):
+            try:
+                self._survey()
+                self._consumer = self._subscribe()
+                return True
+            except StreamError as error:
+                log.warning("cannot read from Kafka; trying again", error=str(error))
+        return False
+
+    def _step(self) -> None:
+        consumer = self._consumer
+        full = self._full()
+        (consumer.pause if full else consumer.resume)(*consumer.assignment())
+        try:
+            records = consumer.poll(timeout_ms=20 if full and self._joined() else 200)
+        except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError):
+            records, self._assignments.changed = {}, True
+        if not self._assignments.changed:
+            self._deliver(records)
+        # A join that ends outside poll() is thrown away, so nothing else is done until it has ended.
+        if not self._joined():
+            return
+        if self._assignments.changed:
+            self._assignments.changed = False
+            self._position()
+        self._send_offsets()
+        if time.monotonic() - self._checked_at > _CHECK_ENDS_EVERY and not full:
+            self._check_ends()
+
+    def _joined(self) -> bool:
+        return bool(self._consumer.group_metadata().state == MemberState.STABLE)
+
+    def _deliver(self, records: Mapping[TopicPartition, Sequence[Any]]) -> None:
+        now = time.time()
+        messages = []
+        for partition, taken in records.items():
+            feed = self._feeds[partition]
+            for record in taken:
+                sent_at = record.timestamp / 1000 if record.timestamp > 0 else now
+                position = Position(record.topic, record.partition, record.offset, _stamp(record))
+                arrived_at = feed.arrival(sent_at, now) or feed.arrival(now, now)
+                messages.append(
+                    Message(position, record.value, record.key, record.headers, sent_at, arrived_at)
+                )
+            feed.advance(taken[-1].offset + 1)
+        if messages:
+            self._put(*messages, self._mark(list(records)))
+
+    def _mark(self, partitions: Sequence[TopicPartition], **more: Any) -> Mark:
+        feeds = {partition: self._feeds[partition] for partition in partitions}
+        return Mark(
+            progress=[Progress(feed.name, feed.reached, feed.complete_until) for feed in feeds.values()],
+            # With the topic's id, so that an offset of a deleted topic is not taken for one of its successor.
+            offsets={key: OffsetAndMetadata(feed.next_offset, feed.topic_id) for key, feed in feeds.items()},
+            **more,
+        )
+
+    def _survey(self) -> None:
+        """Learn the partitions, and begin afresh on any topic that has been re-created."""
+        self._surveyed_at = time.monotonic()
+        for partition, topic_id in topic_ids(self._admin, self._topics).items():
+            known = self._feeds.get(partition)
+            if known is None:
+                name = f"{partition.topic}/{partition.partition}"
+                self._feeds[partition] = _Feed(name, topic_id, self._floors.get(name, 0.0))
+            elif known.topic_id != topic_id:
+                self._feeds = {key: feed for key, feed in self._feeds.items() if key.topic != partition.topic}
+                self._from_end = False
+                raise StreamError(f"the topic {partition.topic!r} was re-created; reading it from its start")
+        # The rules wait for every partition, also for those that other replicas have yet to speak of.
+        self._put(Mark(progress=[Progress(feed.name) for feed in self._feeds.values()]))
+
+    def _position(self) -> None:
+        """Seek each assigned partition to its first message that is neither committed nor queued."""
+        self._survey()
+        assigned = list(self._consumer.assignment())
+        firsts = self._consumer.beginning_offsets(assigned, _TIMEOUT_MS) if assigned else {}
+        ends = self._ends(assigned)
+        gaps = []
+        for partition in assigned:
+            feed = self._feeds[partition]
+            offset = max(feed.next_offset, self._committed_offset(partition))
+            if offset < 0 and self._from_end:
+                offset = ends[partition]
+            elif 0 <= offset < firsts[partition]:
+                gaps.append(Gap(feed.name, offset, firsts[partition]))
+            if not firsts[partition] <= offset <= ends[partition]:
+                offset = firsts[partition]
+            self._consumer.seek(partition, offset)
+            feed.next_offset = offset
+        self._put(self._mark(assigned, gaps=gaps))
+        log.info("reading", group=self._group, partitions=sorted(self._feeds[key].name for key in assigned))
+
+    def _committed_offset(self, partition: TopicPartition) -> int:
+        found = self._consumer.committed(partition, metadata=True, timeout_ms=_TIMEOUT_MS)
+        if found is None or found.metadata not in ("", None, self._feeds[partition].topic_id):
+            return -1
+        return int(found.offset)
+
+    def _ends(self, partitions: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
+        return dict(self._consumer.end_offsets(partitions, _TIMEOUT_MS)) if partitions else {}
+
+    def _check_ends(self) -> None:
+        """poll() returns nothing both when all is read and when the broker is down. Asking tells them apart."""
+        if time.monotonic() - self._surveyed_at > _CHECK_TOPICS_EVERY:
+            self._survey()
+        assigned = list(self._consumer.assignment())
+        asked_at = time.time()
+        ends = self._ends(assigned)
+        self._checked_at = time.monotonic()
+        lag = 0
+        for partition, end in ends.items():
+            feed = self._feeds[partition]
+            # The consumer's own position has passed transaction markers, which poll() does not return.
+            offset = self._consumer.position(partition, _TIMEOUT_MS) or feed.next_offset
+            if feed.goal is None or offset >= end:
+                feed.goal = asked_at, end
+            feed.advance(offset)
+            lag += max(0, end - offset)
+        drained = self._report_drained and not lag and self._others_drained(assigned)
+        self._put(self._mark(assigned, lag=lag, drained=drained))
+
+    def _others_drained(self, assigned: Sequence[TopicPartition]) -> bool:
+        """Another replica may die before it finishes, and leave its partitions to this one."""
+        self._survey()
+        ends = self._ends([partition for partition in self._feeds if partition not in assigned])
+        return all(self._committed_offset(partition) >= end for partition, end in ends.items())
+
+    def _send_offsets(self) -> None:
+        assigned = self._consumer.assignment()
+        fresh = {
+            partition: offset
+            for partition, offset in self._stored.items()
+            if partition in assigned and self._committed.get(partition) != offset
+        }
+        if fresh:
+            # A commit that a rebalance refuses is made again by whoever owns the partition next.
+            with contextlib.suppress(
+                errors.CommitFailedError, errors.RetriableError, errors.RebalanceInProgressError
+            ):
+                self._consumer.commit(fresh, _TIMEOUT_MS)
+                self._committed |= fresh
+
+
+def _stamp(record: Any) -> int:
+    return int(record.timestamp << 20 ^ zlib.crc32((record.value or b"")[-4096:])) & (2**63 - 1)

@@ -1,0 +1,117 @@
+"""A stream reads ahead on its own thread, into a bounded queue from which micro-batches are cut."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from oddframe.config.service import BatchSettings
+from oddframe.records import Gap, Message, Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """What will be true once every message before it is stored."""
+
+    progress: Sequence[Progress] = ()
+    gaps: Sequence[Gap] = ()
+    gone: Sequence[str] = ()
+    """Files that no longer exist."""
+    offsets: Mapping[Any, Any] = field(default_factory=dict)
+    lag: int | None = None
+    """How many messages were still to be read."""
+    drained: bool = False
+
+
+@dataclass(slots=True)
+class Batch:
+    messages: list[Message] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+
+
+class Stream(ABC):
+    def __init__(self, limits: BatchSettings) -> None:
+        self._limits = limits
+        self._queue: deque[tuple[float, Message | Mark]] = deque()
+        self._bytes = 0
+        self._changed = threading.Condition()
+        self._closing = threading.Event()
+        self._failure: Exception | None = None
+        self._reader = threading.Thread(target=self._guarded, name="oddframe-stream", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._reader.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._reader.join(timeout=20)
+
+    def take(self, wait: float, most: int | None = None) -> Batch | None:
+        """The next batch, if one closes on count, bytes or age within `wait` seconds."""
+        deadline = time.monotonic() + wait
+        with self._changed:
+            while (closes := self._closes_at()) > (now := time.monotonic()):
+                if self._failure:
+                    raise self._failure
+                if now >= deadline:
+                    return None
+                self._changed.wait(min(closes, deadline) - now)
+            batch, size, count = Batch(), 0, min(self._limits.count, most or self._limits.count)
+            while self._queue:
+                item = self._queue[0][1]
+                if isinstance(item, Mark):
+                    batch.marks.append(item)
+                elif len(batch.messages) < count and size < self._limits.bytes:
+                    batch.messages.append(item)
+                    size += _size(item)
+                else:
+                    break
+                self._queue.popleft()
+            self._bytes -= size
+            return batch
+
+    @abstractmethod
+    def commit(self, batch: Batch) -> None:
+        """The batch is stored, and need not be read again."""
+
+    @abstractmethod
+    def _read(self) -> None:
+        """Fill the queue until closing."""
+
+    def _guarded(self) -> None:
+        try:
+            self._read()
+        except Exception as error:
+            with self._changed:
+                self._failure = error
+                self._changed.notify()
+
+    def _put(self, *items: Message | Mark) -> None:
+        with self._changed:
+            now = time.monotonic()
+            self._queue.extend((now, item) for item in items)
+            self._bytes += sum(_size(item) for item in items if isinstance(item, Message))
+            self._changed.notify()
+
+    def _holds(self, batches: int) -> bool:
+        return len(self._queue) >= batches * self._limits.count or self._bytes >= batches * self._limits.bytes
+
+    def _full(self) -> bool:
+        return self._holds(2)
+
+    def _closes_at(self) -> float:
+        if not self._queue:
+            return float("inf")
+        return self._queue[0][0] + (0 if self._holds(1) else self._limits.age)
+
+
+def _size(message: Message) -> int:
+    headers = sum(len(value or b"") for _, value in message.headers)
+    return len(message.value or b"") + len(message.key or b"") + headers

@@ -1,0 +1,74 @@
+"""Makes kafka-python's clients from one table of settings."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError, for_code
+from pydantic import TypeAdapter
+
+from oddframe.errors import ConfigError, StreamError
+
+_KNOWN: dict[str, Any] = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+_DEFAULTS = {"client_id": "oddframe", "metrics_enabled": False, "reconnect_backoff_max_ms": 2000}
+_OURS = {
+    "bootstrap_servers": "use --kafka",
+    "group_id": "use --group",
+    "enable_auto_commit": "offsets are committed only once their rows are stored",
+    "key_deserializer": "messages are read as bytes",
+    "value_deserializer": "messages are read as bytes",
+}
+
+
+def connect(client: Any, servers: str, settings: Mapping[str, object], **defaults: object) -> Any:
+    """A connected client of this class, with those of the user's settings that apply to it."""
+    options = _DEFAULTS | defaults | {key: _typed(key, value) for key, value in settings.items()}
+    try:
+        return client(
+            bootstrap_servers=[server.strip() for server in servers.split(",")],
+            **{key: value for key, value in options.items() if key in client.DEFAULT_CONFIG},
+        )
+    except (KafkaError, OSError, ValueError) as error:
+        raise StreamError(
+            f"cannot connect to Kafka at {servers}: {error}. "
+            "Check the address, and TLS and SASL under [kafka_client]."
+        ) from error
+
+
+def topic_ids(admin: Any, topics: Sequence[str]) -> dict[TopicPartition, str]:
+    """Each partition, with its topic's id. Asking this way never creates a topic."""
+    try:
+        described = admin.describe_topics(list(topics))
+        for topic in described:
+            if topic["error_code"]:
+                names = ", ".join(
+                    sorted(name for name in admin.list_topics() if not name.startswith("__"))[:20]
+                )
+                raise StreamError(
+                    f"cannot use the topic {topic['name']!r} ({for_code(topic['error_code']).__name__}); "
+                    f"the broker lists: {names or 'none'}"
+                )
+    except KafkaError as error:
+        raise StreamError(f"Kafka does not answer: {error}") from error
+    return {
+        TopicPartition(topic["name"], partition["partition_index"]): str(topic.get("topic_id"))
+        for topic in described
+        for partition in topic["partitions"]
+    }
+
+
+def _typed(key: str, value: object) -> object:
+    if key in _OURS:
+        raise ConfigError(f"kafka_client.{key} cannot be set: {_OURS[key]}")
+    if key not in _KNOWN:
+        hint = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(key, _KNOWN, 1))
+        raise ConfigError(f"kafka_client.{key} is not a setting of kafka-python{hint}")
+    default = _KNOWN[key]
+    if isinstance(value, str) and isinstance(default, int | float) and (key, value) != ("acks", "all"):
+        # An environment variable is always text.
+        try:
+            return TypeAdapter(type(default)).validate_python(value)
+        except ValueError:
+            raise ConfigError(f"kafka_client.{key} must be like {default!r}, not {value!r}") from None
+    return tuple(value) if key == "api_version" and isinstance(value, list) else value

@@ -1,0 +1,116 @@
+"""What the agent does on a schedule, beside its loop. Every replica runs all of it; locks sort them out."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import structlog
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from oddframe.config.settings import Settings
+from oddframe.errors import ConfigError, OddframeError
+from oddframe.notify.courier import Courier
+from oddframe.notify.receivers import REMIND_EVERY
+from oddframe.service.judge import Judge
+from oddframe.service.learner import Learner
+from oddframe.service.vitals import Vitals
+from oddframe.store import retention
+from oddframe.store.database import Database
+
+log = structlog.get_logger()
+
+Reload = Callable[[], Settings | None]
+"""The settings, if their file has changed since the last call."""
+
+_RELOADED = {"rules", "receivers", "notify"}
+
+
+class Jobs:
+    def __init__(
+        self,
+        db: Database,
+        judge: Judge,
+        learner: Learner,
+        vitals: Vitals,
+        settings: Settings,
+        reload: Reload | None,
+        stopping: threading.Event,
+    ) -> None:
+        self._db, self._judge, self._learner, self._vitals = db, judge, learner, vitals
+        self._settings, self._reload, self._stopping = settings, reload, stopping
+        self._courier = Courier(db, settings)
+        self._ending = threading.Event()
+        # Without `misfire_grace_time=None`, a job that is a second late is dropped.
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+        self._every(1, self._rules)
+        self._every(2, learner.step)
+        self._every(60, self._retain)
+        self._every(REMIND_EVERY, self._courier.remind)
+        if reload:
+            self._every(2, self._reconfigure)
+
+    def start(self) -> None:
+        self._scheduler.start()
+
+    def finish(self, *, input_ended: bool) -> None:
+        """Let the rules see what has been stored, and send what they raise."""
+        self._halt()
+        while input_ended and not self._stopping.is_set() and self._learner.step():
+            pass
+        while self._judge.step(last=input_ended):
+            pass
+        self._courier.flush()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._halt()
+        self._learner.close()
+        self._courier.close()
+
+    def _halt(self) -> None:
+        self._ending.set()
+        if self._scheduler.running:
+            self._scheduler.shutdown()
+
+    def _every(self, seconds: float, step: Callable[[], bool | None]) -> None:
+        """A step is repeated at once for as long as it says that more is left."""
+
+        def job() -> None:
+            try:
+                while step() and not self._ending.is_set():
+                    pass
+            except OddframeError as error:
+                log.warning("a scheduled job failed, and will run again", job=step.__name__, error=str(error))
+
+        self._scheduler.add_job(job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
+
+    def _rules(self) -> bool:
+        with self._vitals.stage("rules").time():
+            more = self._judge.step()
+        self._vitals.judged()
+        self._courier.dispatch()
+        return more
+
+    def _retain(self) -> bool:
+        return retention.step(self._db, self._settings.retention, self._settings.pictures, time.time()) > 0
+
+    def _reconfigure(self) -> None:
+        try:
+            settings = self._reload and self._reload()
+            if not settings:
+                return
+            self._courier.configure(settings)
+        except ConfigError as error:
+            log.error("the changed settings are refused, and the old rules stay", error=str(error))
+            return
+        self._judge.configure(settings)
+        log.info("rules reloaded", rules=[rule.name for rule in settings.rules])
+        if others := [
+            name
+            for name, value in settings
+            if name not in _RELOADED and value != getattr(self._settings, name)
+        ]:
+            log.warning("these tables take effect at the next start", tables=others)

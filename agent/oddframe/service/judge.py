@@ -1,0 +1,158 @@
+"""Shows stored frames to the rules, one replica at a time.
+
+A pass is one transaction: the frames leave the queue, and the rules' state, the roll-ups, the alerts and their
+notifications are written, or none of it happens.
+"""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from oddframe.config.rules import RULE, TopK
+from oddframe.config.settings import Settings
+from oddframe.records import Alert, Observation
+from oddframe.rules.engine import Engine
+from oddframe.rules.episodes import Episode, follow
+from oddframe.rules.incidents import suspect
+from oddframe.rules.norms import Norms
+from oddframe.rules.windows import Windows
+from oddframe.service.announcer import Announcer
+from oddframe.store import baselines, facts, feeds, observations, rollups, sources, watches
+from oddframe.store.database import Database, lock
+from oddframe.store.samples import Samples
+from oddframe.store.sources import Source
+
+_PASS = 4000
+# Frames wait for slower partitions, to be seen in order, but one that is stuck must not hold up every alert.
+_LONGEST_WAIT = 30.0
+_TICK_EVERY = 5.0
+
+
+class Judge:
+    def __init__(self, db: Database, samples: Samples, settings: Settings) -> None:
+        self._db, self._samples = db, samples
+        self._norms = lru_cache(maxsize=4096)(
+            lambda digest: Norms.model_validate(baselines.norms(db, digest))
+        )
+        self._ticked_at = 0.0
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
+        self._rules = settings, Engine(settings.rules, self._norms)
+        with self._db.write() as connection:
+            facts.put(connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules])
+
+    def step(self, *, last: bool = False) -> bool:
+        """One pass; says whether frames are left. With `last` the input has ended, and nothing is waited for."""
+        settings, engine = self._rules
+        with self._db.write() as connection:
+            if not lock(connection, "rules", wait=last):
+                return False
+            now = time.time()
+            clock = feeds.clock(connection, now)
+            everyone = {source.id: source for source in sources.every(connection)}
+            # Frames that waited for a new baseline come before those that were scored with it at once.
+            waited = self._samples.waiting_sources(connection)
+            held = {source.id for source in everyone.values() if source.id in waited and not source.learning}
+            waiting = observations.take(
+                connection,
+                arrived_by=now + 1 if last else clock.reached,
+                queued_by=now if last else now - _LONGEST_WAIT,
+                held=held,
+                limit=_PASS,
+            )
+            more = len(waiting) == _PASS
+            seen_until = min(
+                clock.complete_until, observations.earliest_pending(connection, held) or math.inf
+            )
+            tick = not last and now - self._ticked_at >= _TICK_EVERY
+            windows = [
+                Windows(rule, facts.get(connection, f"top_k {rule.name}"))
+                for rule in settings.rules
+                if isinstance(rule, TopK)
+            ]
+            before = [each.save() for each in windows]
+            by_source: dict[int, list[Observation]] = {
+                each: [] for each in everyone if tick and each not in held
+            }
+            for frame in waiting:
+                by_source.setdefault(frame.source_id, []).append(frame.observation)
+            if waiting:
+                rollups.add(connection, waiting)
+                # A source may have been added since they were listed.
+                everyone = {source.id: source for source in sources.every(connection)}
+            changes = self._watch(
+                connection, engine, everyone, by_source, windows, seen_until if tick else None
+            )
+            for each, saved in zip(windows, before, strict=True):
+                changes += each.close(now, early=True) if last and not more else each.close(seen_until)
+                if (state := each.save()) != saved:
+                    facts.put(connection, f"top_k {each.rule.name}", state)
+            announcer = Announcer(connection, settings, everyone.values(), now)
+            announcer.record(changes)
+            if tick:
+                announcer.release_held()
+                self._ticked_at = now
+        return more
+
+    def _watch(
+        self,
+        connection: sa.Connection,
+        engine: Engine,
+        everyone: dict[int, Source],
+        by_source: dict[int, list[Observation]],
+        windows: Sequence[Windows],
+        watermark: float | None,
+    ) -> list[Alert]:
+        saved = watches.load(connection, by_source)
+        changes, rows, runs = [], [], []
+        for source_id, frames in by_source.items():
+            if not frames and source_id not in saved:
+                continue
+            name, old = everyone[source_id].name, saved.get(source_id, {})
+            watch = engine.resume(name, old.get("state"))
+            changes += watch.observe(frames)
+            if watermark:
+                changes += watch.tick(watermark)
+            episodes = self._episodes(name, old.get("episode"), frames, windows)
+            runs += [
+                {
+                    "source_id": source_id,
+                    "started_at": run.started_at,
+                    "ended_at": run.ended_at,
+                    "frames": run.frames,
+                }
+                for run in episodes
+                if run.frames > 1
+            ]
+            row = {
+                "source_id": source_id,
+                "last_seen": max([old.get("last_seen", 0.0), *(frame.arrived_at for frame in frames)]),
+                "state": watch.save(),
+                "episode": asdict(episodes[-1]) if episodes else old.get("episode"),
+            }
+            if row != old:
+                rows.append(row)
+        watches.save(connection, rows, runs)
+        return changes
+
+    def _episodes(
+        self, source: str, saved: Any, frames: Iterable[Observation], windows: Sequence[Windows]
+    ) -> list[Episode]:
+        """The episodes that these frames belong to. The frames are offered to the `top_k` windows on the way."""
+        episode = Episode(**saved) if saved else None
+        windows = [each for each in windows if each.rule.selects(source)]
+        touched: list[Episode] = []
+        for frame in frames:
+            if frame.score:
+                own = follow(episode, frame.event_time, frame.score, self._norms(frame.score.baseline))
+                if own and not (touched and touched[-1] is own):
+                    touched.append(episode := own)
+                for each in windows:
+                    each.add(suspect(source, frame), frame.arrived_at, own)
+        return touched

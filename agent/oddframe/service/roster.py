@@ -1,0 +1,129 @@
+"""This replica's picture of the sources: which baselines each is held to, and whether it is learning."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import structlog
+
+from oddframe.config.settings import Settings
+from oddframe.imaging.recipe import Recipe
+from oddframe.scoring.baseline import Baseline
+from oddframe.scoring.scorer import Scorer
+from oddframe.scoring.stored import shelve
+from oddframe.service.shelf import Shelf
+from oddframe.store import baselines, sources
+from oddframe.store.database import Database
+from oddframe.store.samples import Samples
+
+log = structlog.get_logger()
+
+_REFRESH_EVERY = 1.0
+
+
+@dataclass(slots=True, eq=False)
+class Lane:
+    """One source."""
+
+    id: int
+    name: str
+    fps: float | None
+    recipe: Recipe
+    """What a new baseline is learnt with."""
+    scorers: list[Scorer] = field(default_factory=list)
+    learning: bool = False
+    samples: int = 0
+    _slot: int = -1
+    _sampled_at: float = 0.0
+
+    def admits(self, event_time: float) -> bool:
+        """One frame in each 1/fps of event time, so that a backlog is thinned as a live stream is."""
+        if self.fps is None:
+            return True
+        previous, self._slot = self._slot, int(event_time * self.fps)
+        return self._slot != previous
+
+    def wants_sample(self, event_time: float, settings: Settings) -> bool:
+        learn = settings.learn
+        if not self.learning or self.samples >= learn.frames + (0 if self.scorers else learn.waiting):
+            return False
+        if self.samples < learn.frames and abs(event_time - self._sampled_at) < learn.over / learn.frames:
+            return False
+        self._sampled_at = event_time
+        self.samples += 1
+        return True
+
+
+class Roster:
+    def __init__(
+        self, db: Database, samples: Samples, shelf: Shelf, settings: Settings, given: Baseline | None
+    ) -> None:
+        self._db, self._samples, self._shelf, self._settings = db, samples, shelf, settings
+        self._given = given
+        self._lanes: dict[str, Lane] = {}
+        self._refreshed_at = 0.0
+        self._full = False
+        if given:
+            with db.write() as connection:
+                shelve(connection, given)
+            # Kept loaded, so that a wrong device or model is refused at the start.
+            self._first_scorer = shelf.scorer(given.hash)
+        self._enrol([])
+        self._refresh()
+
+    def lanes(self, names: Collection[str]) -> dict[str, Lane]:
+        """Each name's lane, which for a name past the limit is the shared one."""
+        new = [name for name in names if name not in self._lanes]
+        if new and not self._full:
+            self._enrol(new)
+            self._refresh()
+            self._full = any(name not in self._lanes for name in new)
+            if self._full:
+                log.warning(
+                    f"there are more sources than intake.max_sources, so new ones share the source {sources.OVERFLOW}; "
+                    "if the message key is a request id, name the source's field under [envelope]",
+                    max_sources=self._settings.intake.max_sources,
+                    example=new[-1],
+                )
+        elif time.monotonic() - self._refreshed_at > _REFRESH_EVERY:
+            self._refresh()
+        return {name: self._lanes.get(name) or self._lanes[sources.OVERFLOW] for name in names}
+
+    def _enrol(self, names: list[str]) -> None:
+        """Register new sources, and hold each source to the given baseline unless it has been already."""
+        with self._db.write() as connection:
+            now = time.time()
+            sources.register(connection, names, now, self._settings.intake.max_sources)
+            if self._given:
+                for source in sources.every(connection):
+                    if source.given != self._given.hash:
+                        baselines.activate(
+                            connection, source, self._given.hash, besides=False, origin="given", now=now
+                        )
+                        sources.update(connection, source.id, given=self._given.hash)
+
+    def _refresh(self) -> None:
+        with self._db.read() as connection:
+            everyone = sources.every(connection)
+            counts = self._samples.counts(connection)
+        for source in everyone:
+            lane = self._lanes.get(source.name) or self._open(source)
+            if source.baselines != [scorer.baseline.hash for scorer in lane.scorers]:
+                lane.scorers = [self._shelf.scorer(digest) for digest in source.baselines]
+                if any(scorer.baseline.recipe.mask != lane.recipe.mask for scorer in lane.scorers):
+                    log.warning(
+                        "the mask differs from the baseline's, and applies from the next baseline",
+                        source=lane.name,
+                    )
+            lane.learning, lane.samples = source.learning is not None, counts.get(source.id, 0)
+        self._refreshed_at = time.monotonic()
+
+    def _open(self, source: sources.Source) -> Lane:
+        fps, recipe = (
+            self._settings.intake.fps_cap(source.name),
+            Recipe.of(self._settings.images, source.name),
+        )
+        lane = self._lanes[source.name] = Lane(source.id, source.name, fps, recipe)
+        if not source.baselines:
+            log.info("warming up", source=source.name, frames=self._settings.learn.frames)
+        return lane

@@ -1,0 +1,37 @@
+"""Opens the input where the database says that it was left."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from oddframe.config.settings import Settings
+from oddframe.ingest.folder import FolderStream, storable
+from oddframe.ingest.stream import Stream
+from oddframe.store import facts, feeds
+from oddframe.store.database import Database
+
+
+def folder_stream(db: Database, settings: Settings, folder: Path) -> Stream:
+    folder = folder.resolve()
+    with db.read() as connection:
+        known = feeds.known_files(connection, storable(str(folder)).rstrip(os.sep) + os.sep)
+    return FolderStream(folder, settings.batch, known, settings.images.max_bytes)
+
+
+def kafka_stream(
+    db: Database,
+    settings: Settings,
+    servers: str,
+    topics: Sequence[str],
+    group: str | None,
+    *,
+    until_idle: bool,
+) -> Stream:
+    """The group is by default the database's own: offsets say what is stored, so they hold for one database only."""
+    from oddframe.ingest.kafka import KafkaStream
+
+    with db.read() as connection:
+        group, floors = group or facts.get(connection, "identity"), feeds.floors(connection)
+    return KafkaStream(
+        servers, topics, group, settings.kafka_client, settings.batch, floors, report_drained=until_idle
+    )

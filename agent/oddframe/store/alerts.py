@@ -1,0 +1,70 @@
+"""Incidents."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import sqlalchemy as sa
+
+from oddframe.records import Alert, Suspect
+from oddframe.store.database import upsert
+from oddframe.store.tables import alerts
+
+
+@dataclass(slots=True)
+class Incident:
+    """An alert, with what has been done about it."""
+
+    alert: Alert
+    first_rule: str
+    told: list[str]
+    held: bool = False
+    acknowledged_at: float | None = None
+
+
+def save(connection: sa.Connection, incident: Incident) -> None:
+    done = {"first_rule": incident.first_rule, "told": incident.told, "held": incident.held}
+    upsert(connection, alerts, [asdict(incident.alert) | done])
+
+
+def get(connection: sa.Connection, alert_id: str) -> Incident | None:
+    return next(map(_incident, connection.execute(alerts.select().where(alerts.c.id == alert_id))), None)
+
+
+def listing(
+    connection: sa.Connection,
+    *,
+    state: str | None = None,
+    source: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Incident]:
+    """Newest first, of those that were firing at some time in the window."""
+    query = alerts.select().order_by(alerts.c.started_at.desc(), alerts.c.id).limit(limit).offset(offset)
+    firing = alerts.c.resolved_at.is_(None)
+    if state is not None:
+        query = query.where(firing if state == "firing" else ~firing)
+    if source is not None:
+        query = query.where(alerts.c.source == source)
+    if since is not None:
+        query = query.where(firing | (alerts.c.resolved_at >= since))
+    if until is not None:
+        query = query.where(alerts.c.started_at <= until)
+    return [_incident(row) for row in connection.execute(query)]
+
+
+def held(connection: sa.Connection) -> list[Incident]:
+    query = alerts.select().where(alerts.c.resolved_at.is_(None), alerts.c.held)
+    return [_incident(row) for row in connection.execute(query)]
+
+
+def acknowledge(connection: sa.Connection, alert_id: str, now: float) -> None:
+    unseen = alerts.update().where(alerts.c.id == alert_id, alerts.c.acknowledged_at.is_(None))
+    connection.execute(unseen.values(acknowledged_at=now))
+
+
+def _incident(row: Any) -> Incident:
+    alert = Alert(**{field.name: getattr(row, field.name) for field in fields(Alert)})
+    alert.frames = [Suspect(**suspect) for suspect in row.frames]
+    return Incident(alert, row.first_rule, row.told, row.held, row.acknowledged_at)

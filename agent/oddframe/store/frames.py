@@ -1,0 +1,104 @@
+"""Writes one row for each frame."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from oddframe.records import Outcome, Score, ViewScore
+from oddframe.store.database import insert
+from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
+
+_IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
+
+
+def add(connection: sa.Connection, outcomes: Sequence[Outcome], now: float) -> dict[int, Outcome]:
+    """Store the frames that have no row yet and queue them for the rules. Returns those, by id."""
+    by_identity = {_identity(outcome): outcome for outcome in outcomes}
+    if not by_identity:
+        return {}
+    rows = [
+        dict(
+            zip(_IDENTITY, identity, strict=True),
+            source_id=outcome.source_id,
+            event_time=outcome.frame.event_time,
+            hour=int(outcome.frame.event_time // HOUR),
+            arrived_at=outcome.frame.arrived_at,
+            stored_at=now,
+            message_id=outcome.frame.message_id,
+            meta=outcome.frame.meta,
+            status=outcome.status,
+            error=outcome.error,
+            **_score_columns(outcome.score),
+        )
+        for identity, outcome in by_identity.items()
+    ]
+    statement = (
+        insert(connection, frames)
+        .on_conflict_do_nothing(index_elements=_IDENTITY)
+        .returning(frames.c.id, *frames.c[_IDENTITY])
+    )
+    added = {row[0]: by_identity[row[1:]] for row in connection.execute(statement, _trimmed(rows))}
+    _queue(connection, list(added), now, again=False)
+    return added
+
+
+def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: float) -> None:
+    """Give warming frames their scores, or their reasons for having none. Needs the rules' lock."""
+    warming = list(
+        connection.scalars(
+            sa.select(frames.c.id).where(frames.c.id.in_(results), frames.c.status == "warming")
+        )
+    )
+    rows = [
+        {"frame": frame, "status": "rejected", "error": result} | _score_columns(None)
+        if isinstance(result := results[frame], str)
+        else {"frame": frame, "status": "scored", "error": None} | _score_columns(result)
+        for frame in warming
+    ]
+    if rows:
+        connection.execute(frames.update().where(frames.c.id == sa.bindparam("frame")), rows)
+    _queue(connection, warming, now, again=True)
+
+
+def _queue(connection: sa.Connection, ids: list[int], now: float, *, again: bool) -> None:
+    rows = sa.select(
+        *frames.c["id", "source_id", "arrived_at"],
+        sa.literal(now, pending.c.queued_at.type),
+        sa.literal(again),
+    ).where(frames.c.id.in_(ids))
+    connection.execute(
+        insert(connection, pending).from_select(pending.c.keys(), rows).on_conflict_do_nothing()
+    )
+
+
+def _identity(outcome: Outcome) -> tuple[Any, ...]:
+    position = outcome.frame.position
+    return position.origin, position.partition, position.offset, outcome.frame.item, position.stamp
+
+
+def _trimmed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Without the columns that are empty throughout: each value that is bound costs time."""
+    for name in [name for name in rows[0] if all(row[name] is None for row in rows)]:
+        for row in rows:
+            del row[name]
+    return rows
+
+
+def _view_columns(prefix: str, view: ViewScore | None) -> dict[str, Any]:
+    values = {"nll": view.nll, "complexity": view.complexity, "s": view.s, **view.lengths} if view else {}
+    return {prefix + name: values.get(name) for name in ("nll", "complexity", "s", *COMPRESSORS)}
+
+
+def _score_columns(score: Score | None) -> dict[str, Any]:
+    return {
+        "baseline": score and score.baseline,
+        "surprise": score and score.surprise,
+        "signals": score and struct.pack(f"<{len(score.signals)}e", *score.signals),
+        "width": score and score.width,
+        "height": score and score.height,
+        "digest": score and score.digest,
+        **_view_columns("", score and score.scene),
+        **_view_columns("detail_", score and score.detail),
+    }

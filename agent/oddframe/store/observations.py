@@ -1,0 +1,110 @@
+"""Reads frames back as the rules see them."""
+
+import struct
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from oddframe.records import Observation, Score, ViewScore
+from oddframe.store.database import Database
+from oddframe.store.tables import COMPRESSORS, frames, pending, sources
+
+_PAGE = 5000
+_VIEW = ("nll", *COMPRESSORS)
+COLUMNS = frames.c[
+    *("id", "event_time", "arrived_at", "status", "error"),
+    *("baseline", "surprise", "signals", "width", "height", "digest"),
+    *_VIEW,
+    *(f"detail_{name}" for name in _VIEW),
+]
+
+
+class Waiting(NamedTuple):
+    source_id: int
+    again: bool
+    observation: Observation
+
+
+def observation(row: Sequence[Any]) -> Observation:
+    """From a row that begins with COLUMNS."""
+    frame_id, event_time, arrived_at, status, error, baseline, surprise, signals, width, height, digest = row[
+        :11
+    ]
+    score = None
+    if status == "scored":
+        scene, detail = row[11 : 11 + len(_VIEW)], row[11 + len(_VIEW) : 11 + 2 * len(_VIEW)]
+        score = Score(
+            baseline=baseline,
+            scene=_view(scene),
+            detail=None if detail[0] is None else _view(detail),
+            surprise=surprise,
+            signals=struct.unpack(f"<{len(signals) // 2}e", signals),
+            width=width,
+            height=height,
+            digest=digest,
+        )
+    return Observation(frame_id, event_time, arrived_at, status, score, error)
+
+
+def _view(values: Sequence[Any]) -> ViewScore:
+    lengths = {name: bits for name, bits in zip(COMPRESSORS, values[1:], strict=True) if bits is not None}
+    return ViewScore(values[0], lengths)
+
+
+def take(
+    connection: sa.Connection, *, arrived_by: float, queued_by: float, held: Collection[int], limit: int
+) -> list[Waiting]:
+    """Remove the oldest pending frames that meet either bound, and return them in event time."""
+    due = (
+        sa.select(*pending.c["frame_id", "source_id", "again"])
+        .where(sa.or_(pending.c.arrived_at <= arrived_by, pending.c.queued_at <= queued_by))
+        .where(pending.c.source_id.not_in(held))
+        .order_by(pending.c.arrived_at, pending.c.frame_id)
+        .limit(limit)
+        .subquery()
+    )
+    rows = connection.execute(
+        sa.select(*COLUMNS, due.c.source_id, due.c.again)
+        .join_from(due, frames, frames.c.id == due.c.frame_id)
+        .order_by(frames.c.event_time, frames.c.id)
+    ).all()
+    if rows:
+        connection.execute(pending.delete().where(pending.c.frame_id.in_([row[0] for row in rows])))
+    return [Waiting(row[-2], row[-1], observation(row)) for row in rows]
+
+
+def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> float | None:
+    earliest: float | None = connection.scalar(
+        sa.select(pending.c.arrived_at)
+        .where(pending.c.source_id.not_in(held))
+        .order_by(pending.c.arrived_at)
+        .limit(1)
+    )
+    return earliest
+
+
+def source_names(db: Database) -> list[str]:
+    with db.read() as connection:
+        return list(connection.scalars(sa.select(sources.c.name).order_by(sources.c.name)))
+
+
+def stored(
+    db: Database, source: str, since: float | None = None, until: float | None = None
+) -> Iterator[Observation]:
+    """A source's frames in event time, read a page at a time so that no transaction stays open."""
+    source_id = sa.select(sources.c.id).where(sources.c.name == source).scalar_subquery()
+    query = sa.select(*COLUMNS).where(frames.c.source_id == source_id)
+    if until is not None:
+        query = query.where(frames.c.event_time <= until)
+    time, last = since or 0.0, -1
+    while True:
+        after = (frames.c.event_time >= time) & ((frames.c.event_time > time) | (frames.c.id > last))
+        with db.read() as connection:
+            rows = connection.execute(
+                query.where(after).order_by(*frames.c["event_time", "id"]).limit(_PAGE)
+            ).all()
+        yield from map(observation, rows)
+        if len(rows) < _PAGE:
+            return
+        last, time = rows[-1][:2]

@@ -1,0 +1,284 @@
+"""The schema. A change here needs a migration, and `schema.REVISION` set to it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    text,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+
+COMPRESSORS = ("png", "jpeg2000", "jpegxl", "webp")
+HOUR = 3600
+
+
+class Time(TypeDecorator[float]):
+    """Epoch seconds in Python, and a UTC timestamp in SQL, where people and Grafana read it."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: float | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else datetime.fromtimestamp(value, UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> float | None:
+        return None if value is None else value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+
+
+# SQLite numbers rows by itself only for a key that is declared INTEGER.
+Id = BigInteger().with_variant(Integer, "sqlite")
+Json = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+metadata = MetaData()
+
+# Single values: the database's identity, the rules in force, how far each top_k rule has come.
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", Json))
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _required("created_at", Time),
+    # The hashes of its present normals.
+    _required("baselines", Json),
+    # The last baseline given to `run`, so that a restart does not undo what was accepted since.
+    Column("given", Text),
+    # While frames are collected for a new baseline: "instead" or "besides".
+    Column("learning", Text),
+    Column("fit_lease_until", Time),
+    Column("problem", Text),
+    Column("muted_until", Time),
+    sqlite_autoincrement=True,
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    _required("created_at", Time),
+    _required("summary", Json),
+    _required("norms", Json),
+    _required("content", LargeBinary),
+)
+
+# Each set of normals that a source has had.
+versions = Table(
+    "versions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("source_id", Integer),
+    _required("baselines", Json),
+    _required("origin", Text),
+    _required("created_at", Time),
+    Column("withdrawn_at", Time),
+)
+
+frames = Table(
+    "frames",
+    metadata,
+    Column("id", Id, primary_key=True),
+    _required("source_id", Integer),
+    _required("status", Text),
+    _required("event_time", Time),
+    _required("hour", Integer),
+    _required("arrived_at", Time),
+    _required("stored_at", Time),
+    _required("origin", Text),
+    _required("origin_partition", Integer),
+    _required("origin_offset", BigInteger),
+    _required("item", Integer),
+    _required("stamp", BigInteger),
+    Column("message_id", Text),
+    Column("meta", Json),
+    Column("error", Text),
+    Column("baseline", Text),
+    Column("surprise", Double),
+    *(
+        Column(view + name, Double)
+        for view in ("", "detail_")
+        for name in ("nll", "complexity", "s", *COMPRESSORS)
+    ),
+    Column("signals", LargeBinary),
+    Column("width", Integer),
+    Column("height", Integer),
+    Column("digest", BigInteger),
+    Index("frames_position", "origin", "origin_partition", "origin_offset", "item", "stamp", unique=True),
+    Index("frames_time", "source_id", "event_time"),
+    Index("frames_surprise", "source_id", "hour", "surprise", "event_time", "id"),
+    Index("frames_s", "source_id", "hour", "s", "event_time", "id"),
+    Index(
+        "frames_message",
+        "message_id",
+        sqlite_where=text("message_id IS NOT NULL"),
+        postgresql_where=text("message_id IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+# Frames that the rules have yet to see. A cursor on frames.id would skip rows, since PostgreSQL commits
+# sequence values out of order.
+pending = Table(
+    "pending",
+    metadata,
+    Column("frame_id", Id, primary_key=True, autoincrement=False),
+    _required("source_id", Integer),
+    _required("arrived_at", Time),
+    _required("queued_at", Time),
+    # It has been counted once already, as warming.
+    _required("again", Boolean),
+    Index("pending_order", "arrived_at", "frame_id"),
+)
+
+# What the rules remember of each source.
+watches = Table(
+    "watches",
+    metadata,
+    Column("source_id", Integer, primary_key=True, autoincrement=False),
+    _required("last_seen", Time),
+    _required("state", LargeBinary),
+    Column("episode", Json),
+)
+
+
+def _rollup(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        # Whole minutes or hours since the epoch.
+        Column("period", Integer, primary_key=True, autoincrement=False),
+        Column("source_id", Integer, primary_key=True, autoincrement=False),
+        *(_required(status, BigInteger) for status in ("scored", "rejected", "skipped", "warming")),
+        _required("sum_surprise", Double),
+        _required("sum_s", Double),
+        Column("max_surprise", Double),
+        Column("max_s", Double),
+        Index(f"{name}_source", "source_id", "period"),
+    )
+
+
+minutes = _rollup("minutes")
+hours = _rollup("hours")
+
+# Runs of neighbouring frames that show one thing. A frame that is in none stands alone.
+episodes = Table(
+    "episodes",
+    metadata,
+    Column("source_id", Integer, primary_key=True, autoincrement=False),
+    Column("started_at", Time, primary_key=True),
+    _required("ended_at", Time),
+    _required("frames", Integer),
+)
+
+# The views of frames that wait for a baseline.
+samples = Table(
+    "samples",
+    metadata,
+    Column("frame_id", Id, primary_key=True, autoincrement=False),
+    _required("source_id", Integer),
+    _required("event_time", Time),
+    _required("recipe", Text),
+    _required("content", LargeBinary),
+    Index("samples_source", "source_id", "event_time", "frame_id"),
+)
+
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("frame_id", Id, primary_key=True, autoincrement=False),
+    _required("source_id", Integer),
+    _required("event_time", Time),
+    _required("stored_at", Time),
+    # Kept to show what the source normally looks like.
+    _required("normal", Boolean),
+    # Over budget, the lowest goes first.
+    _required("worth", Double),
+    _required("size", Integer),
+    # 32×32 bytes, row by row.
+    _required("heat", LargeBinary),
+    _required("image", LargeBinary),
+    Index("pictures_source", "source_id", "normal", "event_time"),
+    Index("pictures_worth", "worth", "size", "stored_at"),
+)
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("rule", Text),
+    _required("kind", Text),
+    Column("source", Text),
+    _required("started_at", Time),
+    _required("reason", Text),
+    _required("evidence", Text),
+    Column("fired_frame", BigInteger),
+    _required("frames", Json),
+    _required("also", Json),
+    Column("resolved_at", Time),
+    Column("resolved_frame", BigInteger),
+    # `rule` may change to a more telling one; what receivers know the alert by must not.
+    _required("first_rule", Text),
+    # The receivers that have been told that it fired.
+    _required("told", Json),
+    # Its source was muted when it fired.
+    _required("held", Boolean),
+    Column("acknowledged_at", Time),
+    Index("alerts_time", "started_at"),
+    Index("alerts_source", "source", "started_at"),
+    Index("alerts_open", "resolved_at"),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("receiver", Text),
+    _required("state", Text),
+    _required("alerts", Json),
+    _required("created_at", Time),
+    _required("due_at", Time),
+    _required("attempts", Integer),
+    Column("error", Text),
+)
+
+# How far each partition or folder has been stored; see `records.Progress`.
+feeds = Table(
+    "feeds",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("reached", Time),
+    _required("complete_until", Time),
+    _required("touched_at", Time),
+)
+
+# Offsets that the broker no longer had when the agent came to them.
+gaps = Table(
+    "gaps",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("first_offset", BigInteger, primary_key=True, autoincrement=False),
+    Column("next_offset", BigInteger, primary_key=True, autoincrement=False),
+    _required("noticed_at", Time),
+)
+
+# The files that have rows. It outlasts retention, which would otherwise have old files scored again.
+files = Table("files", metadata, Column("path", Text, primary_key=True), _required("stamp", BigInteger))

@@ -1,0 +1,209 @@
+"""The oddest k frames of a time window.
+
+No one index orders by score within a range of time. So the search is best-first over cells of one source and
+one hour: the roll-ups bound each cell's score, and an index orders the frames inside a cell. It opens about
+k cells, however many rows there are.
+"""
+
+import heapq
+import itertools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+
+from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, sources
+
+MAX_K = 100_000
+_END_OF_TIME = 2**35
+_PAGE = 256
+Ranking = Literal["surprise", "s"]
+
+
+@dataclass(frozen=True, slots=True)
+class OddFrame:
+    frame: int
+    source: str
+    event_time: float
+    surprise: float
+    s: float
+    nll: float
+    complexity: float
+    origin: str
+    partition: int
+    offset: int
+    message_id: str | None
+    episode_frames: int
+    """How many frames this one stands for."""
+
+    @property
+    def place(self) -> str:
+        """The file, or topic/partition@offset."""
+        return self.origin if self.partition < 0 else f"{self.origin}/{self.partition}@{self.offset}"
+
+
+class _Cell(NamedTuple):
+    source: int
+    hour: int
+    after: "_Found | None" = None
+
+
+class _Found(NamedTuple):
+    source: int
+    score: float
+    time: float
+    id: int
+
+
+def top(
+    connection: sa.Connection,
+    k: int,
+    *,
+    by: Ranking = "surprise",
+    names: Collection[str] | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    every_frame: bool = False,
+) -> list[OddFrame]:
+    """Oddest first, of the frames in (since, until]: each episode's oddest, or with `every_frame` all."""
+    ids = (
+        None
+        if names is None
+        else list(connection.scalars(sa.select(sources.c.id).where(sources.c.name.in_(names))))
+    )
+    search = _Search(connection, by, since or 0.0, _END_OF_TIME if until is None else until, min(k, _PAGE))
+    sizes = {}
+    for found in search.best_first(ids):
+        sizes[found.id] = 1 if every_frame else search.leave_out_episode(found)
+        if len(sizes) == k:
+            break
+    columns = frames.c[
+        *("event_time", "surprise", "s", "nll", "complexity"),
+        *("origin", "origin_partition", "origin_offset", "message_id"),
+    ]
+    query = sa.select(frames.c.id, sources.c.name, *columns).join(sources, sources.c.id == frames.c.source_id)
+    order = list(sizes)
+    rows: dict[int, Any] = {
+        row[0]: row
+        for start in range(0, len(order), 10_000)
+        for row in connection.execute(query.where(frames.c.id.in_(order[start : start + 10_000])))
+    }
+    return [OddFrame(*(*rows[frame], sizes[frame])) for frame in order if frame in rows]
+
+
+class _Search:
+    def __init__(self, connection: sa.Connection, by: Ranking, since: float, until: float, page: int) -> None:
+        self._connection, self._by, self._page = connection, by, page
+        self._since, self._until = since, until
+        self._left_out: dict[int, list[tuple[float, float]]] = {}
+        key = frames.c[by, "event_time", "id"]
+        self._probe = (
+            sa.select(*key)
+            .where(frames.c.source_id == sa.bindparam("source"), frames.c.hour == sa.bindparam("hour"))
+            .where(frames.c[by].is_not(None), _unindexed(frames.c.event_time, since, until))
+            .order_by(*(column.desc() for column in key))
+            .limit(page)
+        )
+        self._episode = (
+            sa.select(*episodes.c["started_at", "ended_at", "frames"])
+            .where(
+                episodes.c.source_id == sa.bindparam("source"), episodes.c.started_at <= sa.bindparam("time")
+            )
+            .order_by(episodes.c.started_at.desc())
+            .limit(1)
+        )
+
+    def best_first(self, ids: list[int] | None) -> Iterator[_Found]:
+        heap: list[tuple[float, int, _Cell | _Found]] = []
+        tie = itertools.count()
+        cells = self._cells(ids)
+        upcoming = next(cells, None)
+        while heap or upcoming:
+            if upcoming and (not heap or upcoming[0] > -heap[0][0]):
+                item: _Cell | _Found = upcoming[1]
+                upcoming = next(cells, None)
+            else:
+                item = heapq.heappop(heap)[2]
+            if isinstance(item, _Cell):
+                page = self._open(item)
+                for found in page:
+                    heapq.heappush(heap, (-found.score, next(tie), found))
+                if len(page) == self._page:
+                    heapq.heappush(heap, (-page[-1].score, next(tie), item._replace(after=page[-1])))
+            elif not any(start <= item.time <= end for start, end in self._left_out.get(item.source, ())):
+                yield item
+
+    def leave_out_episode(self, found: _Found) -> int:
+        """Pass over the rest of this frame's episode from now on. Returns the episode's size."""
+        episode = self._connection.execute(
+            self._episode, {"source": found.source, "time": found.time}
+        ).first()
+        if episode is None or episode.ended_at < found.time:
+            return 1
+        self._left_out.setdefault(found.source, []).append((episode.started_at, episode.ended_at))
+        return int(episode.frames)
+
+    def _cells(self, ids: list[int] | None) -> Iterator[tuple[float, _Cell]]:
+        """Each cell once, with the highest score that it may hold, highest first."""
+        # Roll-ups outlast their frames.
+        oldest = (
+            sa.select(sa.func.min(frames.c.hour)).where(frames.c.source_id == sources.c.id).scalar_subquery()
+        )
+        stored_from = self._connection.scalar(sa.select(sa.func.min(oldest)).select_from(sources)) or 0
+        first = max(int(self._since // HOUR), stored_from)
+        last = int(self._until // HOUR)
+        # Frames that the rules have yet to see are in no roll-up.
+        place = (pending.c.source_id, frames.c.hour)
+        unseen = sa.select(*place, sa.func.max(frames.c[self._by])).select_from(
+            pending.outerjoin(frames, frames.c.id == pending.c.frame_id)
+        )
+        fresh = [
+            (bound, _Cell(source, hour))
+            for source, hour, bound in self._connection.execute(unseen.group_by(*place))
+            if bound is not None and first <= hour <= last and (ids is None or source in ids)
+        ]
+        seen = set()
+        for bound, cell in heapq.merge(
+            sorted(fresh, reverse=True), self._rolled_up(ids, first, last), reverse=True
+        ):
+            if cell not in seen:
+                seen.add(cell)
+                yield bound, cell
+
+    def _rolled_up(self, ids: list[int] | None, first: int, last: int) -> Iterator[tuple[float, _Cell]]:
+        bound = hours.c[f"max_{self._by}"]
+        query = sa.select(bound, hours.c.source_id, hours.c.period).where(
+            hours.c.period.between(first, last), bound.is_not(None)
+        )
+        if ids is not None:
+            query = query.where(hours.c.source_id.in_(ids))
+        # Each round reads from the top again: an offset would miss cells that rose in the meantime.
+        for limit in (_PAGE * 8**round for round in itertools.count()):
+            rows = self._connection.execute(query.order_by(bound.desc()).limit(limit)).all()
+            yield from ((score, _Cell(source, hour)) for score, source, hour in rows)
+            if len(rows) < limit:
+                return
+
+    def _open(self, cell: _Cell) -> list[_Found]:
+        start, end = max(self._since, cell.hour * HOUR), min(self._until, (cell.hour + 1) * HOUR)
+        query = self._probe
+        for span in self._left_out.get(cell.source, ()):
+            if span[0] <= start and end <= span[1]:
+                return []
+            # Short episodes are cheaper to drop after the query than to name in it.
+            if span[0] < end and start < span[1] and span[1] - span[0] > 60:
+                query = query.where(frames.c.event_time.not_between(*span))
+        if cell.after:
+            after = sa.tuple_(
+                sa.literal(cell.after.score), sa.literal(cell.after.time, Time), sa.literal(cell.after.id)
+            )
+            query = query.where(sa.tuple_(*frames.c[self._by, "event_time", "id"]) < after)
+        rows = self._connection.execute(query, {"source": cell.source, "hour": cell.hour})
+        return [_Found(cell.source, *row) for row in rows]
+
+
+def _unindexed(time: sa.ColumnElement[float], since: float, until: float) -> sa.ColumnElement[bool]:
+    """The window as a plain filter, so that the planner walks the index of scores and not that of times."""
+    hidden = sa.func.coalesce(time, time, type_=Time)
+    return (hidden > since) & (hidden <= until)
