@@ -21,6 +21,10 @@ class Codec(NamedTuple):
     content: Callable[[_Stream], int]
     """How many bytes of a stream depend on the pixels."""
 
+    def length(self, view: NDArray[np.uint8]) -> float:
+        """In bits per dimension."""
+        return 8 * self.content(self.encode(np.ascontiguousarray(view))) / view.size
+
 
 def _png_content(stream: _Stream) -> int:
     # A view fits in one IDAT chunk, whose length stands after the signature and IHDR. Zlib's wrapper takes 6.
@@ -44,10 +48,8 @@ def _webp_content(stream: _Stream) -> int:
 
 CODECS = {
     "png": Codec(partial(imagecodecs.png_encode, level=9), _png_content),
-    "jpeg2000": Codec(
-        partial(imagecodecs.jpeg2k_encode, level=0, codecformat="j2k", reversible=True, numthreads=1),
-        _jpeg2000_content,
-    ),
+    # Part 15's block coder is ten times as fast as Part 1's, and its lengths follow them with r = 0.997.
+    "jpeg2000": Codec(partial(imagecodecs.htj2k_encode, reversible=True, resolutions=2), _jpeg2000_content),
     # Effort 3 is the first with the weighted predictor; effort 4 takes three times as long.
     "jpegxl": Codec(
         partial(imagecodecs.jpegxl_encode, lossless=True, effort=3, numthreads=1), _jpegxl_content
@@ -58,10 +60,7 @@ CODECS = {
 
 def lengths(view: NDArray[np.uint8], compressors: Sequence[str]) -> NDArray[np.float32]:
     """Bits per dimension, for each compressor."""
-    view = np.ascontiguousarray(view)
-    scale = 8 / view.size
-    codecs = (CODECS[name] for name in compressors)
-    return np.array([content(encode(view)) * scale for encode, content in codecs], np.float32)
+    return np.array([CODECS[name].length(view) for name in compressors], np.float32)
 
 
 def fingerprint(compressors: Sequence[str]) -> dict[str, list[float]]:

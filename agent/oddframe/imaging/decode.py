@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError
-from oddframe.imaging.formats import image_format, not_an_image
+from oddframe.imaging.formats import describe_other, image_format
 from oddframe.imaging.pixels import as_rgb, check_size, upright
 from oddframe.imaging.readers import READERS
 from oddframe.records import Payload
@@ -26,7 +26,7 @@ def decode(image: Payload | Path, settings: ImageSettings, bit_depth: int | None
     _check_bytes(len(data), settings)
     name = image_format(data)
     if name is None:
-        raise ImageError(not_an_image(data))
+        raise ImageError(f"not an image: {describe_other(data)}")
     try:
         samples, orientation = READERS[name](data, settings.max_pixels)
         return upright(as_rgb(samples, bit_depth), orientation)

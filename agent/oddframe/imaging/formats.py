@@ -16,7 +16,7 @@ _IMAGES = {
 }
 _OTHERS = {
     "a HEIC photo; convert it to JPEG or AVIF": rb"\0\0\0.ftyp(?:hei[cx]|mif1)",
-    "a video; send its frames one by one": rb"\0\0\0.ftyp|RIFF....AVI |\x1a\x45\xdf\xa3|\0\0\0\x01[\x09\x40\x67]",
+    "a video; send its frames": rb"\0\0\0.ftyp|RIFF....AVI |\x1a\x45\xdf\xa3|\0\0\0\x01[\x09\x40\x67]",
     "a PDF document": rb"%PDF",
     "compressed with gzip or zip": rb"\x1f\x8b|PK\x03\x04",
     "a NumPy array; name the file .npy": rb"\x93NUMPY",
@@ -36,11 +36,11 @@ def image_format(data: bytes) -> str | None:
     return NAMES[found.lastindex - 1] if found and found.lastindex else None
 
 
-def not_an_image(data: bytes) -> str:
-    """The reason to give for bytes that `image_format` does not know."""
+def describe_other(data: bytes) -> str:
+    """What bytes that `image_format` does not know seem to be."""
     if not data:
-        return "not an image: it is empty"
+        return "it is empty"
     for what, magic in _OTHERS.items():
         if re.match(magic, data[:_HEAD], re.DOTALL):
-            return f"not an image: it is {what}"
-    return f"not an image: its first bytes, {data[:8].hex(' ')}, are those of none of {', '.join(NAMES)}"
+            return f"it is {what}"
+    return f"its first bytes, {data[:8].hex(' ')}, fit none of {', '.join(NAMES)}"

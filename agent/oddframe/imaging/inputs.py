@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 import zipfile
 import zlib
@@ -18,40 +19,13 @@ from oddframe.errors import InputError
 from oddframe.imaging.stacks import as_stack
 from oddframe.records import Payload
 
-_IMAGE_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in [
-        "jpg",
-        "jpeg",
-        "jpe",
-        "jfif",
-        "png",
-        "apng",
-        "webp",
-        "tif",
-        "tiff",
-        "bmp",
-        "gif",
-        "avif",
-        "pbm",
-        "pgm",
-        "ppm",
-        "pnm",
-        "jp2",
-        "j2k",
-        "j2c",
-        "jpc",
-        "jpf",
-        "jpx",
-        "jxl",
-    ]
-)
+_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jpe|jfif|a?png|webp|tiff?|bmp|gif|avif|p[bgpn]m|jp[2cfx]|j2[kc]|jxl)\Z")
 _STACK_SUFFIXES = (".npy", ".npz")
 
 
 def is_image_name(name: str) -> bool:
     """Hidden files are not: macOS leaves a "._name.jpg" beside each photo that it copies."""
-    return name.lower().endswith(_IMAGE_SUFFIXES) and not Path(name).name.startswith(".")
+    return bool(_IMAGE_SUFFIX.search(name[-5:].lower())) and not Path(name).name.startswith(".")
 
 
 def find_images(paths: Sequence[Path]) -> Sequence[tuple[str, Payload | Path]]:

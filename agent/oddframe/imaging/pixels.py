@@ -54,14 +54,18 @@ def scaled(samples: NDArray[Any], bits: int) -> NDArray[np.uint8]:
 
 
 def upright(pixels: NDArray[np.uint8], orientation: object) -> NDArray[np.uint8]:
-    """A view turned as an EXIF orientation says. A value outside 1 to 8 means none."""
+    """Turned as an EXIF orientation says. A value outside 1 to 8 means none."""
+    if orientation not in range(2, 9):
+        return pixels
+    # NumPy moves whole pixels several times as fast as it moves their three bytes.
+    whole = np.ascontiguousarray(pixels).view("V3")
     if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
+        whole = whole.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
+        whole = whole[:, ::-1]
     if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return pixels
+        whole = whole[::-1]
+    return whole.copy().view(np.uint8)
 
 
 def _eight_bits(samples: NDArray[Any], bit_depth: int | None) -> NDArray[np.uint8]:

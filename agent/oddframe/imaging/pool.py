@@ -17,7 +17,7 @@ from loky import cpu_count
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.recipe import Recipe
-from oddframe.imaging.worker import Job, Outcome, Worker, WorkerLost
+from oddframe.imaging.worker import Job, Result, Worker, WorkerLost
 from oddframe.records import Payload
 
 _MOST_WORKERS = 16
@@ -48,14 +48,14 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def submit(self, jobs: Sequence[Job]) -> Future[list[Outcome]]:
-        """An outcome for each job, in order. The future fails only if the pool closes or cannot start."""
+    def submit(self, jobs: Sequence[Job]) -> Future[list[Result]]:
+        """A result for each job, in order. The future fails only if the pool closes or cannot start."""
         share = min(math.ceil(len(jobs) / self.workers), _CHUNK_IMAGES)
         return _joined([self._threads.submit(self._prepare, chunk) for chunk in _chunks(jobs, share)])
 
-    def map(self, images: Iterable[Payload | Path], recipe: Recipe) -> Iterator[Outcome]:
+    def map(self, images: Iterable[Payload | Path], recipe: Recipe) -> Iterator[Result]:
         """In order, reading only a few chunks ahead."""
-        pending: deque[Future[list[Outcome]]] = deque()
+        pending: deque[Future[list[Result]]] = deque()
         try:
             for chunk in _chunks(((image, recipe) for image in images), _CHUNK_IMAGES // 2):
                 pending.append(self._threads.submit(self._prepare, chunk))
@@ -78,20 +78,20 @@ class Pool:
         while self._alive:
             self._alive.pop().close()
 
-    def _prepare(self, chunk: Sequence[Job]) -> list[Outcome]:
+    def _prepare(self, chunk: Sequence[Job]) -> list[Result]:
         try:
             return self._run(chunk)
         except WorkerLost:
             # The worker may have been killed from outside, so even a lone image gets a second try.
             return [self._alone(job) for job in chunk]
 
-    def _alone(self, job: Job) -> Outcome:
+    def _alone(self, job: Job) -> Result:
         try:
             return self._run([job])[0]
         except WorkerLost as lost:
             return ImageError(f"the image {lost}")
 
-    def _run(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def _run(self, jobs: Sequence[Job]) -> list[Result]:
         worker = self._idle.get()
         try:
             if worker is None and not self._closed:
@@ -126,8 +126,8 @@ def _chunks(jobs: Iterable[Job], most: int) -> Iterator[list[Job]]:
         yield chunk
 
 
-def _joined(parts: Sequence[Future[list[Outcome]]]) -> Future[list[Outcome]]:
-    whole: Future[list[Outcome]] = Future()
+def _joined(parts: Sequence[Future[list[Result]]]) -> Future[list[Result]]:
+    whole: Future[list[Result]] = Future()
     whole.set_running_or_notify_cancel()
     # Held for all but the last of the calls: one for each part, and one below in case there are none.
     early = threading.Semaphore(len(parts))
@@ -136,7 +136,7 @@ def _joined(parts: Sequence[Future[list[Outcome]]]) -> Future[list[Outcome]]:
         if early.acquire(blocking=False):
             return
         try:
-            whole.set_result([outcome for part in parts for outcome in part.result()])
+            whole.set_result([result for part in parts for result in part.result()])
         except Exception as error:
             whole.set_exception(error)
 

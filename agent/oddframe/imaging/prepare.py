@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oddframe.config.images import ImageSettings
-from oddframe.imaging.compressors import lengths
+from oddframe.errors import ImageError
+from oddframe.imaging.compressors import CODECS
 from oddframe.imaging.decode import decode
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
@@ -19,18 +22,46 @@ from oddframe.records import Payload
 
 def prepare(image: Payload | Path, recipe: Recipe, settings: ImageSettings) -> Prepared:
     """Raises ImageError for an image that cannot be read."""
-    pixels = masked(decode(image, settings, recipe.bit_depth), recipe.mask)
+    (result,) = prepare_all([(image, recipe)], settings)
+    if isinstance(result, ImageError):
+        raise result
+    return result
+
+
+def prepare_all(
+    jobs: Sequence[tuple[Payload | Path, Recipe]], settings: ImageSettings
+) -> list[Prepared | ImageError]:
+    results = [_viewed(image, recipe, settings) for image, recipe in jobs]
+    # One codec at a time stays in the processor's caches, which saves a fifth of the time.
+    for name, codec in CODECS.items():
+        for result, (_, recipe) in zip(results, jobs, strict=True):
+            if isinstance(result, Prepared) and name in recipe.compressors:
+                views = _views(result.scene, result.detail)
+                result.lengths[:, recipe.compressors.index(name)] = list(map(codec.length, views))
+    return results
+
+
+def _viewed(image: Payload | Path, recipe: Recipe, settings: ImageSettings) -> Prepared | ImageError:
+    """With its lengths still to be filled in."""
+    try:
+        pixels = masked(decode(image, settings, recipe.bit_depth), recipe.mask)
+    except ImageError as error:
+        # Its traceback would keep the frame's pixels alive until the end of the chunk.
+        return ImageError(str(error))
     scene = resized(pixels)
     detail = detail_view(pixels, recipe.mask) if recipe.detail else None
-    views = [scene] if detail is None else [scene, detail]
-    digest = sha256(b"".join(view.tobytes() for view in views)).digest()
+    views = _views(scene, detail)
     return Prepared(
         scene=scene,
         detail=detail,
-        lengths=np.array([lengths(view, recipe.compressors) for view in views]),
+        lengths=np.full((len(views), len(recipe.compressors)), np.nan, np.float32),
         traits=measure(pixels, scene, recipe.mask),
         width=pixels.shape[1],
         height=pixels.shape[0],
-        digest=int.from_bytes(digest[:8], signed=True),
+        digest=int.from_bytes(sha256(b"".join(view.tobytes() for view in views)).digest()[:8], signed=True),
         large=resized(pixels, recipe.large, recipe.large) if recipe.large else None,
     )
+
+
+def _views(scene: NDArray[np.uint8], detail: NDArray[np.uint8] | None) -> list[NDArray[np.uint8]]:
+    return [scene] if detail is None else [scene, detail]

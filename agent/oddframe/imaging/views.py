@@ -79,7 +79,7 @@ def _covered(height: int, width: int, mask: Sequence[Box], unit: int = 1) -> lis
 def _tile_places(
     height: int, width: int, mask: tuple[Box, ...]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]] | None:
-    """The row and column of each pixel of the view. A tile that a box touches moves to the nearest free block."""
+    """Each pixel's row and column in the frame. A tile that a box touches moves to the nearest free block."""
     if min(height, width) < DETAIL_FROM:
         return None
     free = np.ones((height // _BLOCK, width // _BLOCK), bool)

@@ -21,7 +21,7 @@ from oddframe.imaging.recipe import Recipe
 from oddframe.records import Payload
 
 Job: TypeAlias = "tuple[Payload | Path, Recipe]"
-Outcome: TypeAlias = Prepared | ImageError
+Result: TypeAlias = Prepared | ImageError
 
 _START_SECONDS = 120
 _START_TRIES = 3
@@ -64,15 +64,15 @@ class Worker:
             worker.close()
         raise OddframeError("the processes that decode images do not start; their own errors are above")
 
-    def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def run(self, jobs: Sequence[Job]) -> list[Result]:
         try:
             self._pipe.send(jobs)
             if not self._pipe.poll(self._timeout):
                 raise WorkerLost(f"took more than {self._timeout:g} s to decode (images.timeout)")
-            outcomes: list[Outcome] = self._pipe.recv()
+            results: list[Result] = self._pipe.recv()
         except (EOFError, OSError) as error:
             raise WorkerLost("crashed the decoder, or used up its memory") from error
-        return outcomes
+        return results
 
     def kill(self) -> None:
         """Safe from any thread. SIGTERM would be ignored."""
@@ -96,18 +96,12 @@ def _serve(pipe: Connection, lifeline: Connection, settings: ImageSettings) -> N
     # libpng remarks on every interlaced file.
     logging.getLogger("imagecodecs").setLevel(logging.ERROR)
 
-    from oddframe.imaging.prepare import prepare
-
-    def attempt(image: Payload | Path, recipe: Recipe) -> Outcome:
-        try:
-            return prepare(image, recipe, settings)
-        except ImageError as error:
-            return error
+    from oddframe.imaging.prepare import prepare_all
 
     with contextlib.suppress(EOFError, OSError):
         pipe.send(True)
         while True:
-            pipe.send([attempt(*job) for job in pipe.recv()])
+            pipe.send(prepare_all(pipe.recv(), settings))
 
 
 def _exit_with_parent(lifeline: Connection) -> None:

@@ -28,7 +28,7 @@ def event_time(claim: object, message: Message, settings: EnvelopeSettings) -> t
 
 
 def read_time(claim: object) -> datetime | float | None:
-    """ISO 8601, or an epoch in any unit from seconds to nanoseconds. Never 01/02/2027, which has two readings."""
+    """ISO 8601, or an epoch in seconds down to nanoseconds. Never 01/02/2027, which has two readings."""
     match claim:
         case datetime():
             return claim

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.errors import ImageError
-from oddframe.imaging.formats import image_format, not_an_image
+from oddframe.imaging.formats import describe_other, image_format
 from oddframe.ingest.envelope.buffers import declared_size, raw_pixels
 from oddframe.ingest.envelope.documents import from_base64
 from oddframe.ingest.envelope.fields import Field
@@ -56,7 +56,8 @@ def contents(field: Field, settings: EnvelopeSettings) -> Sequence[Payload | Poi
             if not encoded:
                 raise
     if not encoded:
-        raise ImageError(not_an_image(value))
+        text = isinstance(field.value, str) and value
+        raise ImageError("it is text, and not an image in base64" if text else describe_other(value))
     return [value]
 
 

@@ -38,7 +38,7 @@ class Fetcher:
     def fetch(self, wanted: Sequence[tuple[Pointer, int]]) -> list[bytes | ImageError]:
         """For each pointer and the most bytes that it may give."""
         futures = [self._threads.submit(self._fetch, *each) for each in wanted]
-        # Each fetch watches its own deadline; this one is for a read that never returns, as on a dead mount.
+        # Each fetch has its own deadline; this is for a read that never returns, as on a dead mount.
         done, late = wait(futures, self._settings.timeout * math.ceil(len(futures) / CONCURRENCY) + 1)
         for future in late:
             future.cancel()

@@ -7,36 +7,14 @@ from oddframe.config.envelope import EnvelopeSettings
 from oddframe.config.field_path import HEADER, KEY, POINTER, TOPIC, Steps, parse_path
 from oddframe.ingest.envelope.fields import Field, plain
 from oddframe.ingest.envelope.pointers import Pointer, is_object_event
+from oddframe.ingest.envelope.tensors import is_tensor
 
+_CAMERAS = ("cameraid", "camera", "cameraname", "camid", "cam", "sourceid", "deviceid", "sensorid")
+_CAPTURE_TIMES = ("capturedat", "capturetime", "eventtime", "timestamp", "timestampms", "timestampns")
 _NAMES = {
-    "source": [
-        "cameraid",
-        "camera",
-        "cameraname",
-        "camid",
-        "cam",
-        "sourceid",
-        "deviceid",
-        "sensorid",
-        "streamid",
-        "inferenceservicename",
-        "modelname",
-        "source",
-    ],
-    "id": ["messageid", "frameid", "imageid", "requestid", "eventid", "id", "uuid"],
-    "time": [
-        "capturedat",
-        "capturetime",
-        "eventtime",
-        "timestamp",
-        "timestampms",
-        "timestampns",
-        "time",
-        "ts",
-        "stamp",
-        "datetime",
-        "createdat",
-    ],
+    "source": (*_CAMERAS, "streamid", "inferenceservicename", "modelname", "source"),
+    "id": ("messageid", "frameid", "imageid", "requestid", "eventid", "id", "uuid"),
+    "time": (*_CAPTURE_TIMES, "time", "ts", "stamp", "datetime", "createdat"),
 }
 _SUBTABLES = ("metadata", "meta", "header", "headers", "parameters", "attributes", "properties")
 
@@ -88,12 +66,9 @@ def _at(path: Steps, place: Place) -> Field:
         return Field(place.pointer and str(place.pointer), path)
     if path[0] in (KEY, TOPIC, HEADER):
         return next(place.outside.select(path))
-    *_, root = place.field.outwards()
-    # Each [*] takes the image's own index in the same list, or in the batch.
-    own = [step for step in place.field.steps if isinstance(step, int)]
-    tensor_at = [depth for depth, step in enumerate(place.field.steps) if step == "inputs"]
-    if tensor_at and own:
-        own = own[:-2] + own[-1:] if place.field.name == "data" else own[:-1]
+    root, *inner = reversed(list(place.field.outwards()))
+    # Each [*] takes the image's own index in its list or batch. Which input a tensor is does not count.
+    own = [step for field in inner if isinstance(step := field.steps[-1], int) and not is_tensor(field.value)]
     indices = iter([*own, place.member])
     return next(root.select(tuple(next(indices, 0) if step is ... else step for step in path)))
 

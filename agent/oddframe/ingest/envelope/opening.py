@@ -42,6 +42,7 @@ class Envelope:
         self.batch_limit = _POINTER_BATCH if settings.pointers.allow else None
         """The most messages to open at once: a pointer's own size says nothing of what it brings in."""
         self._settings = settings
+        self._unconfigured = settings == EnvelopeSettings()
         self._max_bytes = images.max_bytes
         self._image_path = parse_path(settings.image) if settings.image else None
         self._plugin = _load_plugin(settings.plugin) if settings.plugin else None
@@ -58,13 +59,17 @@ class Envelope:
 
     def open(self, messages: Sequence[Message]) -> list[Frame]:
         """In order, at least one frame a message. Raises only StreamError, while a registry is down."""
-        batch = [self.items(message) for message in messages]
+        batch = [[] if self._is_bare(message) else self.items(message) for message in messages]
         fetched = self._follow(batch)
-        return [
-            self._frame(message, index, place, next(fetched) if isinstance(content, Pointer) else content)
-            for message, items in zip(messages, batch, strict=True)
-            for index, (place, content) in enumerate(items)
-        ]
+        frames = []
+        for message, items in zip(messages, batch, strict=True):
+            if not items:
+                image = message.value or b""
+                frames.append(self._frame(message, 0, ImageError(message.error) if message.error else image))
+            for index, (place, content) in enumerate(items):
+                image_or_error = next(fetched) if isinstance(content, Pointer) else content
+                frames.append(self._frame(message, index, image_or_error, place))
+        return frames
 
     def close(self) -> None:
         for client in filter(None, (self._registry, self._fetcher)):
@@ -88,6 +93,12 @@ class Envelope:
         except ImageError as error:
             return [Item(Place(root, outside), error)]
         return items
+
+    def _is_bare(self, message: Message) -> bool:
+        """Whether there is nothing to open: a file, or an image with only its key to go by."""
+        if message.position.partition < 0 or message.error:
+            return True
+        return self._unconfigured and not message.headers and image_format(message.value or b"") is not None
 
     def _document(self, message: Message) -> object:
         value = message.value
@@ -141,9 +152,12 @@ class Envelope:
         for (pointer, _), result in zip(wanted, results, strict=True):
             yield ImageError(f"{str(pointer)[:250]}: {result}") if isinstance(result, ImageError) else result
 
-    def _frame(self, message: Message, index: int, place: Place, content: Payload | ImageError) -> Frame:
-        found = {role: field.value for role, field in self.labels.find(place).items()}
-        meta = self.labels.meta(place)
+    def _frame(
+        self, message: Message, index: int, content: Payload | ImageError, place: Place | None = None
+    ) -> Frame:
+        found = {role: field.value for role, field in self.labels.find(place).items()} if place else {}
+        meta = self.labels.meta(place) if place else {}
+        source = self._source(found["source"]) if place else storable.name(message.key)
         claim = found.get("time")
         claim = storable.name(claim) if isinstance(claim, bytes) else claim
         time, doubted = event_time(claim, message, self._settings)
@@ -153,7 +167,7 @@ class Envelope:
         return Frame(
             position=message.position,
             item=index,
-            source=self._source(found["source"]) or storable.name(message.position.origin) or "-",
+            source=source or storable.name(message.position.origin) or "-",
             event_time=time,
             arrived_at=message.arrived_at,
             image=None if isinstance(content, ImageError) else content,
