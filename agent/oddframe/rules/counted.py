@@ -147,7 +147,7 @@ class FlatDetector(PictureCounter[Flat]):
     rank = Rank.FLAT
 
     def _meets(self, seen: Seen) -> bool:
-        return seen.reading.item(_RANGE) < seen.yardstick.flat_range and seen.reading.item(_NOISE) < 10
+        return seen.yardstick.is_flat(seen.reading.item(_RANGE), seen.reading.item(_NOISE))
 
 
 class FrozenDetector(PictureCounter[Frozen]):

@@ -16,10 +16,10 @@ SAME_ONSET = 50
 """Symptoms that begin within this many frames of each other are one fault."""
 
 _TESTS = 2 * len(SIDES)
-_COVERED = SIDES.index(("covered", +1))
-_PLACE = slice(COLUMN["cover_x"], COLUMN["cover_y"] + 1)
-_STILL = 0.1
-"""How far the middle of a cover may wander, as a share of the view."""
+_COVERED, _BLOCKED = SIDES.index(("covered", +1)), SIDES.index(("blocked", +1))
+_X, _Y, _PRINT = (COLUMN[name] for name in ("cover_x", "cover_y", "cover_print"))
+_STILL_PLACE, _STILL_PRINT = 0.1, 0.3
+"""How far the middle of a cover, and the projection of its pattern, may wander."""
 _HYSTERESIS = 0.7
 _RECENT = 24
 _FULL = 1 - 1e-9
@@ -30,7 +30,7 @@ _MEMORY = np.dtype(
         ("onsets", "<i8", _TESTS),
         ("sudden", "?", _TESTS),
         ("previous", "<f8", _TESTS),
-        ("anchor", "<f8", 2),
+        ("anchor", "<f8", 3),
         ("recent", "<f2", (_RECENT, len(CHANNELS))),
     ]
 )
@@ -79,7 +79,7 @@ class DriftDetector:
             np.putmask(self._sudden, idle, self._previous < 0.5)
         levels += np.where(hits, tests.up, -tests.down)
         np.maximum(np.minimum(levels, 1.0, out=levels), 0.0, out=levels)
-        if hits[_COVERED] and not self._open[_COVERED]:
+        if hits[_COVERED] or hits[_BLOCKED]:
             self._discount_motion(seen)
         self._previous[:] = ratios
         self._recent[state.count % _RECENT] = np.minimum(seen.reading, 6e4)
@@ -99,11 +99,17 @@ class DriftDetector:
                 self._fire(fired.tolist(), seen, tests)
 
     def _discount_motion(self, seen: Seen) -> None:
-        """A lorry hides as much as a cover does, but it moves on."""
-        place = seen.reading[_PLACE]
-        if np.abs(place - self._anchor).max() > _STILL:
-            self._anchor[:] = place
-            self._levels[_COVERED] /= 4
+        """A lorry or a crowd hides as much as a cover does, but it does not keep still."""
+        now = seen.reading[[_X, _Y, _PRINT]]
+        x, y, pattern = np.abs(now - self._anchor)
+        restless: tuple[int, ...] = ()
+        if max(x, y) > _STILL_PLACE:
+            self._anchor[:], restless = now, (_COVERED, _BLOCKED)
+        elif pattern > _STILL_PRINT:
+            self._anchor[2], restless = now[2], (_BLOCKED,)
+        for test in restless:
+            if not self._open[test]:
+                self._levels[test] /= 2
 
     def _follow(self, seen: Seen, past: NDArray[np.bool_]) -> None:
         for finding, owned in list(zip(self.findings, self._state.owned, strict=True)):

@@ -27,15 +27,18 @@ FLOORS = {
     ("sharpness", -1): 0.4,
     ("sharpness", +1): 0.4,
     ("blockiness", +1): 0.3,
-    ("noise", +1): 1.5,
+    ("noise", +1): 1.0,
     ("warmth", -1): 0.1,
     ("warmth", +1): 0.1,
     ("tint", -1): 0.07,
     ("tint", +1): 0.07,
     ("colour", +1): 0.06,
     ("shift", +1): 0.012,
-    ("changed", +1): 0.35,
-    ("covered", +1): 0.11,
+    ("flipped", +1): 0.25,
+    ("changed", +1): 0.65,
+    ("intact", -1): 0.75,  # of the usual share
+    ("covered", +1): 0.1,
+    ("blocked", +1): 0.17,
     ("s", +1): 1.0,
     ("detail_s", +1): 0.7,
     ("detail_nll", +1): 1.5,
@@ -44,8 +47,8 @@ FLOORS = {
 }
 SIDES = tuple(FLOORS)
 
-_WANDER = 2.5
-"""A camera's limit, in distances from the median to the 95th percentile."""
+_WANDER = 2.0
+"""A camera's limit, in multiples of how far its baseline strayed for a stretch of frames."""
 _EVIDENCE = 20.0
 """The log likelihood ratio at which a test on independent frames fires."""
 _SPORADIC_FRAMES, _SPORADIC_GAP = 8, 30
@@ -89,11 +92,15 @@ class Yardstick:
             self._tests[key] = Tests(columns, *np.array(rows).T.copy())
         return self._tests[key]
 
+    def is_flat(self, span: float, noise: float) -> bool:
+        """Static averages out to grey when the frame is shrunk, but it is not flat."""
+        return span < self._flat_range and noise < 10
+
     @cached_property
-    def flat_range(self) -> float:
-        """The range under which a picture is flat; 0 for a source that is normally so."""
+    def _flat_range(self) -> float:
+        """0 for a source that is often flat."""
         least = self.norms.spreads["range"].at(0.05)
-        return min(least / 4, 8.0) if least >= 6 else 0.0
+        return min(least / 5, 8.0) if least >= 6 else 0.0
 
     @cached_property
     def normal_repeats(self) -> float:
@@ -120,14 +127,14 @@ class Yardstick:
         name, sign = side
         spread = self.norms.spreads.get(name)
         centre = spread.at(0.5) if spread else 0.0
-        floor = FLOORS[side] / rule.sensitivity
+        floor = FLOORS[side] * (max(centre, 0.1) if name == "intact" else 1) / rule.sensitivity
 
         def reach(tail: float) -> float:
             return abs(spread.at(1 - tail if sign > 0 else tail) - centre) if spread else 0.0
 
         if name == "resized":
             distance = FLOORS[side]
-        elif spread is None or (sporadic and name == "covered"):
+        elif spread is None or (sporadic and name in ("covered", "blocked", "intact")):
             distance = inf
         elif self.norms.independent:
             tail = 0.01 if sporadic else 0.2
@@ -137,10 +144,10 @@ class Yardstick:
             if not sporadic:
                 unit = min(unit, 1 / (up * rule.frames))
             return centre, sign / max(distance, 1e-3), up * unit, down * unit, 1.0 if sporadic else inf
-        elif sporadic:
-            distance = 1.5 * max(floor, _WANDER * reach(0.05) / rule.sensitivity, reach(0.001))
         else:
-            distance = max(floor, _WANDER * reach(0.05) / rule.sensitivity)
+            distance = max(floor, _WANDER * sign * (spread.lasting[sign > 0] - centre) / rule.sensitivity)
+            if sporadic:
+                distance = 1.5 * max(distance, reach(0.001))
         if sporadic:
             return centre, sign / distance, 1 / _SPORADIC_FRAMES, 1 / _SPORADIC_FRAMES / _SPORADIC_GAP, 0.5
         return centre, sign / distance, 1 / rule.frames, 1.25 / rule.frames, inf

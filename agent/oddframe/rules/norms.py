@@ -3,10 +3,12 @@
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 LEVELS = (0.0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 0.999, 1.0)
+_STRETCH = 30
 
 
 class Spread(BaseModel):
@@ -17,10 +19,20 @@ class Spread(BaseModel):
     count: int
     quantiles: tuple[float, ...]
     """At `LEVELS`."""
+    lasting: tuple[float, float]
+    """How low and how high it stayed for a stretch of frames, the most extreme 2% of stretches aside."""
 
     @classmethod
     def of(cls, values: NDArray[np.floating]) -> Self:
-        return cls(count=len(values), quantiles=tuple(np.quantile(values.astype(float), LEVELS).tolist()))
+        """`values` are in time order."""
+        values = values.astype(float)
+        stretches = sliding_window_view(values, min(_STRETCH, len(values)))
+        highs, lows = np.quantile(stretches, (0.25, 0.75), axis=1)
+        return cls(
+            count=len(values),
+            quantiles=tuple(np.quantile(values, LEVELS).tolist()),
+            lasting=(np.quantile(lows, 0.02).item(), np.quantile(highs, 0.98).item()),
+        )
 
     def at(self, level: float) -> float:
         return float(np.interp(level, LEVELS, self.quantiles))

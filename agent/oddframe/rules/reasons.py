@@ -12,6 +12,8 @@ from oddframe.rules.signals import CHANNELS, Reading, read
 
 UNFAMILIAR = "unfamiliar content"
 _DEFAULT = Drift()
+_MANY = 12
+_SAME_PALETTE = 0.14
 
 
 def explain(scores: Sequence[Score], norms: Norms) -> tuple[str, str]:
@@ -23,34 +25,135 @@ def explain(scores: Sequence[Score], norms: Norms) -> tuple[str, str]:
 def diagnose(
     readings: Reading, latest: Score, yardstick: Yardstick, known: Collection[str] = ()
 ) -> tuple[str, str]:
-    """Explains the median of some readings, as if the channels in `known` were normal.
+    """Explains the median of some readings, as if the channels in `known` were normal."""
+    case = _Case(readings, yardstick, known)
+    size = yardstick.norms.size
+    if size and case.over("resized") > 1:
+        sizes = f"Frames are {latest.width}×{latest.height}; the baseline's were {size[0]}×{size[1]}."
+        return "resolution changed", sizes
+    # One fault moves many signals: a cover also darkens the picture and takes its detail away. So each
+    # cause comes before those that it can mimic.
+    return (
+        _flat(case, yardstick)
+        or _moved(case)
+        or _covered(case, "covered", least=2)
+        or _rearranged(case)
+        or _degraded(case, least=1)
+        or _covered(case, "covered", least=1)
+        or _covered(case, "blocked", least=1)
+        or _degraded(case, least=0.7)
+        or _unfamiliar(case)
+    )
 
-    One fault moves many signals: a cover also darkens the picture and takes its detail away. So causes are
-    tried in an order in which each comes before those that it can mimic.
-    """
-    norms = yardstick.norms
-    median = np.sort(readings.astype(float), axis=0)[len(readings) // 2]
-    value = dict(zip(CHANNELS, median.tolist(), strict=True))
-    ratios = np.nan_to_num(yardstick.tests(_DEFAULT).ratios(median))
-    over = {side: 0.0 if side[0] in known else ratio for side, ratio in zip(SIDES, ratios, strict=False)}
 
-    if over["resized", +1] > 1 and norms.size:
-        was = "×".join(map(str, norms.size))
-        return "resolution changed", f"Frames are {latest.width}×{latest.height}; the baseline's were {was}."
-    if value["range"] < yardstick.flat_range and value["noise"] < 10:
-        usual = norms.spreads["range"].at(0.5)
-        return "flat", f"The picture spans {value['range']:.0f} grey levels; {usual:.0f} is normal."
-    if over["shift", +1] > 1:
-        return "moved", f"The view has moved by about {value['shift']:.1%} of its size."
-    if over["covered", +1] > 1:
-        return "partly covered", f"{value['covered']:.0%} of the view is hidden."
-    causes = {
-        "blurred": over["sharpness", -1],
-        "noisy": over["noise", +1],
-        "darker": over["brightness", -1],
-        "brighter": over["brightness", +1],
-        "colour changed": over["colour", +1],
-        "recompressed": over["blockiness", +1],
-    }
-    reason = max(causes, key=causes.__getitem__)
-    return (reason if causes[reason] > 0.7 else UNFAMILIAR), f"Surprise is {value['surprise']:.1f}."
+class _Case:
+    def __init__(self, readings: Reading, yardstick: Yardstick, known: Collection[str]) -> None:
+        median = np.sort(readings.astype(float), axis=0)[len(readings) // 2]
+        self.norms = yardstick.norms
+        self.value: dict[str, float] = dict(zip(CHANNELS, median.tolist(), strict=True))
+        sustained, sporadic = np.nan_to_num(yardstick.tests(_DEFAULT).ratios(median)).reshape(2, -1)
+        # One upload in five is past any limit for a sustained change, so a few of them must go further.
+        ratios = sporadic if self.norms.independent and len(readings) < _MANY else sustained
+        self._over = {side: ratio for side, ratio in zip(SIDES, ratios, strict=True) if side[0] not in known}
+
+    def over(self, name: str, sign: int = +1) -> float:
+        """1 at drift's default limit."""
+        return float(self._over.get((name, sign), 0.0))
+
+    def usual(self, name: str) -> float:
+        return self.norms.spreads[name].at(0.5)
+
+    def times(self, name: str) -> float:
+        """For the channels that are logarithms."""
+        return float(2 ** (self.value[name] - self.usual(name)))
+
+
+_Cause = tuple[str, str] | None
+
+
+def _flat(case: _Case, yardstick: Yardstick) -> _Cause:
+    if not yardstick.is_flat(case.value["range"], case.value["noise"]):
+        return None
+    return (
+        "flat",
+        f"The picture spans {case.value['range']:.0f} grey levels; {case.usual('range'):.0f} is normal.",
+    )
+
+
+def _moved(case: _Case) -> _Cause:
+    if case.over("flipped") > 1:
+        return "moved", "The view matches the usual one mirrored or upside down."
+    if case.over("shift") > 0.8 and case.over("intact", -1) > 0.3 and case.value["palette"] < _SAME_PALETTE:
+        return "moved", f"The view has moved by at least {case.value['shift']:.1%} of its size."
+    return None
+
+
+def _covered(case: _Case, name: str, least: float) -> _Cause:
+    if case.over(name) <= least:
+        return None
+    row = ("top", "", "bottom")[(case.value["cover_y"] > 0.38) + (case.value["cover_y"] > 0.62)]
+    column = ("left", "", "right")[(case.value["cover_x"] > 0.38) + (case.value["cover_x"] > 0.62)]
+    share, place = max(case.value["covered"], case.value["blocked"]), f"{row} {column}".strip() or "middle"
+    return "partly covered", f"About {share:.0%} of the view is hidden, at the {place}."
+
+
+def _rearranged(case: _Case) -> _Cause:
+    """Next to nothing is where it was."""
+    changed, usual = case.value["changed"], case.usual("changed")
+    if (
+        case.value["intact"] > 0.3 * case.usual("intact")
+        or changed < usual + 0.2
+        or case.over("changed") == 0
+    ):
+        return None
+    share = f"{changed:.0%} of the view differs from the background, where {usual:.0%} is normal"
+    if case.value["palette"] > _SAME_PALETTE:
+        return (UNFAMILIAR, f"{share}.") if changed > 0.8 else None
+    return None if _degraded(case, least=3) else ("moved", f"{share}, but its colours are the usual ones.")
+
+
+def _degraded(case: _Case, least: float) -> _Cause:
+    """The strongest change to the whole picture."""
+    over, value = case.over, case.value
+    blocky, faded = over("blockiness"), over("contrast", -1)
+    hues = [over(name, sign) for name in ("warmth", "tint", "saturation") for sign in (-1, +1)]
+    light = f"Brightness is {case.times('brightness'):.0%} of normal."
+    causes = [
+        (over("brightness", -1), "darker", light),
+        (over("brightness", +1), "brighter", light),
+        (over("noise"), "noisy", f"Smooth areas have gained noise of σ ≈ {value['noise']:.1f} grey levels."),
+        (
+            blocky,
+            "recompressed",
+            f"JPEG block edges are {case.times('blockiness'):.1f} times as strong as normal.",
+        ),
+        # Heavy JPEG takes fine detail away too, and a fog takes colour.
+        (
+            over("sharpness", -1) / (3 if blocky > 1 else 1),
+            "blurred",
+            f"Fine detail is {case.times('sharpness'):.0%} of normal.",
+        ),
+        (
+            faded / (3 if over("sharpness", -1) > 1 else 1),
+            "washed out",
+            f"Contrast is {case.times('contrast'):.0%} of normal.",
+        ),
+        (0 if faded > 1 else max(over("colour"), *hues), "colour changed", _hue(case)),
+    ]
+    strength, reason, evidence = max(causes)
+    return (reason, evidence) if strength > least else None
+
+
+def _hue(case: _Case) -> str:
+    warmth, tint = (case.value[name] - case.usual(name) for name in ("warmth", "tint"))
+    if max(case.over("saturation", -1), case.over("saturation", +1)) > 1:
+        return f"Saturation is {case.times('saturation'):.0%} of normal."
+    if max(abs(warmth), abs(tint)) < case.value["colour"] / 2:
+        return f"Colours differ from the background's by {case.value['colour']:.0%} of the brightness."
+    cast = ("blue", "red")[warmth > 0] if abs(warmth) > abs(tint) else ("magenta", "green")[tint > 0]
+    return f"Colours have shifted towards {cast} by {max(abs(warmth), abs(tint)):.0%} of the brightness."
+
+
+def _unfamiliar(case: _Case) -> tuple[str, str]:
+    surprise, normal = case.value["surprise"], case.norms.band[1]
+    return UNFAMILIAR, f"Surprise is {surprise:.1f}; 99% of normal frames stay under {normal:.1f}."

@@ -15,18 +15,21 @@ SIGNALS = (
     "saturation",
     "sharpness",
     "blockiness",
-    "noise",  # grey levels added to the smooth parts; negative where noise has gone
+    "noise",  # grey levels added to the smooth parts
     "warmth",  # red against blue, as a share of the brightness
     "tint",  # green against magenta, likewise
     # The rest need a fixed view, and are 0 without one.
     "colour",  # how far the colours are from the background's, place by place
     "shift",  # how far the view has slid, turned or zoomed, as a share of its side
+    "flipped",  # how much better a mirrored or upturned background fits, from 0 to 1
     "changed",  # the share of the view that no longer matches the background
     "intact",  # the share of the background's landmarks that are still exactly in place
     "palette",  # how far the colours are from the background's, wherever they are
-    "covered",  # the share of the view that is hidden
+    "covered",  # the share of the view that something plain hides
+    "blocked",  # the share that anything large and in one piece hides
     "cover_x",  # the middle of the hidden part, from 0 to 1
     "cover_y",
+    "cover_print",  # a projection of the hidden part's pattern, which stays the same while the pattern does
 )
 MODEL_STATISTICS = ("surprise", "nll", "complexity", "s", "detail_nll", "detail_complexity", "detail_s")
 CHANNELS = (*SIGNALS, *MODEL_STATISTICS, "resized")

@@ -14,13 +14,16 @@ from oddframe.records import Score
 from oddframe.rules.norms import Norms, Spread
 from oddframe.rules.repeats import is_repeat
 from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, SIGNALS, read
-from oddframe.scoring.look_background import Background, Floats, chroma, grey, restlessness
+from oddframe.scoring.look_background import GREYISH, Background, Floats, chroma, grey, restlessness
 
 if TYPE_CHECKING:
     from oddframe.imaging.prepared import Prepared
 
 _SAMPLE = 2000
+_CALIBRATION, _STRETCH = 10_000, 100
 _CHUNK = 128
+_TEXTURE = 1.5
+"""The fine detail, in grey levels, that a tile needs for blur to show in it."""
 _FLOAT16_MAX = float(np.finfo(np.float16).max)
 
 
@@ -29,16 +32,20 @@ class Look:
         """The medians of normal frames' scenes, traits and `_tones`; `restless` only for a fixed view."""
         self._scene, self._tiles, self._tones, self._restless = scene, tiles, tones, restless
         self._background = None if restless is None else Background(scene, restless)
-        by_texture = np.argsort(tiles[:, MEASURES.index("fine")], kind="stable")
-        fixed = restless is not None
-        self._smooth = by_texture[: TILES // 2] if fixed else by_texture
-        self._textured = by_texture[TILES // 2 :] if fixed else by_texture
+        fine = tiles[:, MEASURES.index("fine")]
+        by_texture = np.argsort(fine, kind="stable")
+        self._smooth = self._textured = by_texture
+        if restless is not None:
+            self._smooth = by_texture[: TILES // 3]
+            self._textured = by_texture[-np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) :]
 
     @classmethod
     def fit(cls, frames: Sequence[Prepared]) -> Self:
         scenes, tiles = _stack(_sample(frames))
         scene, tones = np.median(scenes, axis=0), _tones(scenes)
-        restless = restlessness(scenes / _gain(scenes, scene)[:, None, None, None], scene)
+        restless = restlessness(
+            scenes / _gain(scenes, scene)[:, None, None, None], scene, not _are_unrelated(frames)
+        )
         return cls(scene, np.median(tiles, axis=0), np.median(tones, axis=0), restless)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
@@ -66,7 +73,7 @@ class Look:
             "range": span,
             "brightness": np.log2(gain),
             "contrast": np.log2((span / gain + 4) / (usual_span + 4)),
-            "saturation": np.log2((saturation + 0.03) / (usual_saturation + 0.03)),
+            "saturation": np.log2((saturation + GREYISH) / (usual_saturation + GREYISH)),
             "warmth": warmth - usual_warmth,
             "tint": tint - usual_tint,
             **self._texture(tiles, gain),
@@ -76,17 +83,18 @@ class Look:
         return signals
 
     def _texture(self, tiles: Floats, gain: Floats) -> dict[str, Floats]:
-        coarse, fine, seam, inner, grain = np.moveaxis(tiles, -1, 0)
-        usual_coarse, usual_fine, usual_seam, usual_inner, usual_grain = self._tiles.T
+        coarse, fine, seam, inner, _ = np.moveaxis(tiles, -1, 0)
+        usual_coarse, usual_fine, usual_seam, usual_inner, _ = self._tiles.T
         focus = np.log2((fine + 0.2) / (coarse + 0.5) * (usual_coarse + 0.5) / (usual_fine + 0.2))
         blocks = np.log2((seam + 0.5) / (inner + 0.5) * (usual_inner + 0.5) / (usual_seam + 0.5))
         # A brighter picture has more of its old noise, which is not new noise.
-        expected = np.maximum(gain, 1)[:, None] ** 2 * (usual_grain**2 + (usual_fine / 2) ** 2)
-        added = _median(((grain**2 + (fine / 2) ** 2 - expected) / 2)[:, self._smooth])
+        expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self._tiles)
+        # Noise is in every tile, and traffic only in some.
+        added = _quantile((_power(tiles) - expected)[:, self._smooth], 0.3)
         return {
-            "sharpness": _median(focus[:, self._textured]),
-            "blockiness": _median(blocks),
-            "noise": np.sign(added) * np.sqrt(np.abs(added)),
+            "sharpness": _quantile(focus[:, self._textured]),
+            "blockiness": _quantile(blocks),
+            "noise": np.sqrt(np.maximum(added, 0)),
         }
 
 
@@ -96,7 +104,7 @@ def calibrate(frames: Sequence[Prepared], held_out: Sequence[int], scores: Seque
     The look is only medians and cannot memorise a frame, so its signals are taken from the whole period.
     """
     look = Look.fit(frames)
-    signals = look.signals(_sample(frames))
+    signals = look.signals(_stretches(frames))
     spreads = {name: Spread.of(signals[:, COLUMN[name]]) for name in SIGNALS}
     readings = np.array([read(score, None) for score in scores])
     for name in MODEL_STATISTICS:
@@ -126,6 +134,14 @@ def _are_unrelated(frames: Sequence[Prepared]) -> bool:
     return distance(1) > 0.8 * distance(len(frames) // 3 + 1)
 
 
+def _stretches(frames: Sequence[Prepared]) -> list[Prepared]:
+    """A bounded sample that keeps neighbours together."""
+    if len(frames) <= _CALIBRATION:
+        return list(frames)
+    starts = np.linspace(0, len(frames) - _STRETCH, _CALIBRATION // _STRETCH).astype(int)
+    return [frame for start in starts for frame in frames[start : start + _STRETCH]]
+
+
 def _sample(frames: Sequence[Prepared]) -> Sequence[Prepared]:
     return [frames[i] for i in np.linspace(0, len(frames) - 1, min(len(frames), _SAMPLE)).astype(int)]
 
@@ -135,13 +151,19 @@ def _stack(frames: Sequence[Prepared]) -> tuple[Floats, Floats]:
     return scenes, np.array([frame.traits for frame in frames]).reshape(len(frames), TILES, len(MEASURES))
 
 
-def _median(rows: Floats) -> Floats:
-    """Several times quicker than np.median on short rows."""
-    return np.sort(rows, axis=1)[:, rows.shape[1] // 2]
+def _quantile(rows: Floats, level: float = 0.5) -> Floats:
+    """Several times quicker than np.quantile on short rows."""
+    return np.sort(rows, axis=1)[:, int(rows.shape[1] * level)]
+
+
+def _power(tiles: Floats) -> Floats:
+    """The variance of the white noise that would give these traits. JPEG strips its finest part."""
+    _, fine, seam, inner, _ = np.moveaxis(tiles, -1, 0)
+    return np.asarray((((seam + 3 * inner) / 4 / 1.13) ** 2 + (fine / 1.95) ** 2) / 2)
 
 
 def _gain(scenes: Floats, background: Floats) -> Floats:
-    return _median(((grey(scenes) + 2) / (grey(background) + 2)).reshape(len(scenes), -1))
+    return _quantile(((grey(scenes) + 2) / (grey(background) + 2)).reshape(len(scenes), -1))
 
 
 def _tones(scenes: Floats) -> Floats:
@@ -151,4 +173,4 @@ def _tones(scenes: Floats) -> Floats:
     warmth, tint = np.moveaxis(chroma(scenes[:, ::2, ::2].reshape(len(scenes), -1, 3)), -1, 0)
     saturation = np.sqrt(warmth**2 + tint**2).mean(axis=1)
     span = levels[:, -1 - tail] - levels[:, tail]
-    return np.stack([span, levels.mean(axis=1), saturation, _median(warmth), _median(tint)], axis=1)
+    return np.stack([span, levels.mean(axis=1), saturation, _quantile(warmth), _quantile(tint)], axis=1)

@@ -10,20 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Cells = NDArray[np.bool_]
 
 _SIDE, _CELLS = 32, 8
 _TO_CELLS = np.kron(np.eye(_CELLS), np.full((1, _SIDE // _CELLS), _CELLS / _SIDE)).astype(np.float32)
 _CENTRES = (np.arange(_CELLS, dtype=np.float32) + 0.5) / _CELLS
-# Sums over each square of 3×3 cells.
-_SQUARES = sum((np.eye(_CELLS - 2, _CELLS, k) for k in range(3)), np.float64(0)).astype(np.float32)
 _DISTANCE = np.subtract.outer(np.arange(_SIDE), np.arange(_SIDE))
 
 _DARK = 12
 """Grey levels added before the logarithm, or the noise of shadows would pass for structure."""
 _FAINT = 0.05**2
 """The energy of gradients, in stops squared, under which a cell counts as featureless."""
-_FIXED = 0.7
-"""The least correlation of a typical frame's structure with the background's."""
+GREYISH = 0.03
+"""The saturation that noise and JPEG leave in a grey picture."""
+# Signs with no order to them; a formula, since a random generator's stream may change between releases.
+_PATTERN = np.sign(np.sin(np.arange(2.0 * _SIDE**2) ** 2 + 1)).astype(np.float32).reshape(2, _SIDE, _SIDE)
 
 
 def _smoothing(sigma: float) -> Floats:
@@ -78,32 +79,42 @@ def _palette(colours: Floats) -> Floats:
     return np.sort(np.concatenate([tones, chroma(cells)], axis=-1), axis=-2)
 
 
-def restlessness(scenes: Floats, background: Floats) -> Floats | None:
+def _squares(side: int) -> Floats:
+    """Sums each run of so many cells."""
+    return sum(
+        (np.eye(_CELLS - side + 1, _CELLS, k, np.float32) for k in range(1, side)),
+        np.eye(_CELLS - side + 1, _CELLS, dtype=np.float32),
+    )
+
+
+def _solid(cells: Cells, side: int) -> Cells:
+    """The cells that belong to a full square of this side."""
+    squares = _squares(side)
+    full = squares @ cells.astype(np.float32) @ squares.T > side**2 - 0.5
+    return np.asarray(squares.T @ full @ squares > 0)
+
+
+def restlessness(scenes: Floats, background: Floats, video: bool) -> Floats | None:
     """How much each pixel's structure varies over these frames; None where the view is not fixed."""
     seen, usual = _landmarks(_stops(scenes)), _landmarks(_stops(background))
-    agreement = 2 * (seen * usual).mean(axis=(1, 2)) + _FAINT / 4
-    agreement /= np.square(seen).mean(axis=(1, 2)) + np.square(usual).mean() + _FAINT / 4
-    return np.square(seen - usual).mean(axis=0) if np.median(agreement) >= _FIXED else None
+    departures = np.square(seen - usual)
+    # Medians over time, so that passing traffic does not count against the view.
+    typical = np.median(departures, axis=0)
+    landmarks_stay = typical.mean() < (np.square(usual).mean() + _FAINT / 4) / 4
+    # Scans on white paper have a plain backdrop too, but they are not video.
+    plain_backdrop = video and np.median(typical) < _FAINT / 4
+    return departures.mean(axis=0) if landmarks_stay or plain_backdrop else None
 
 
 class Background:
     def __init__(self, scene: Floats, restless: Floats) -> None:
-        stops = _stops(scene)
+        stops, colours = _stops(scene), _cell_colours(scene)
         self._edges = _edges(stops)
         self._energy = _energy(self._edges)
         self._level = _cells(stops)
         self._marked = self._energy > max(np.median(self._energy) / 2, _FAINT / 4)
-        colours = _cell_colours(scene)
         self._chroma, self._palette = chroma(colours), _palette(colours)
-
-        # Lucas and Kanade's linear model of a small slide, turn and zoom; pixels with traffic count less.
-        self._landmarks = _landmarks(stops)
-        down, across = np.gradient(self._landmarks)
-        y, x = (np.indices(down.shape) - (_SIDE - 1) / 2) / np.sqrt(2 * (_SIDE**2 - 1) / 12)
-        motions = np.stack([across, down, x * down - y * across, x * across + y * down]).reshape(4, -1)
-        self._trust = (1 / np.sqrt(restless + np.median(restless) + _FAINT / 25)).ravel()
-        self._motions = (motions * self._trust).astype(np.float32)
-        self._solver = np.linalg.pinv(self._motions, rcond=0.05)
+        self._motion = Motion(_landmarks(stops), restless)
 
     def compare(self, scenes: Floats) -> dict[str, Floats]:
         """Signals for frames whose exposure has been matched to the background's."""
@@ -111,32 +122,83 @@ class Background:
         edges = _edges(stops)
         energy = _energy(edges)
         agreement = 2 * _cells((edges * self._edges).sum(axis=1))
-        mismatch = (energy + self._energy - agreement) / (energy + self._energy + _FAINT)
+        difference = energy + self._energy - agreement
+        mismatch = difference / (energy + self._energy + _FAINT)
         # A fog or a shadow weakens the edges and keeps their pattern.
-        same_pattern = agreement / (2 * np.sqrt(energy * self._energy) + _FAINT / 8) > 0.7
+        likeness = agreement / (2 * np.sqrt(energy * self._energy) + _FAINT / 8)
         relit = np.abs(_cells(stops) - self._level) > 0.5
-        changed = ((mismatch > 0.5) | relit) & ~same_pattern
-
-        solid = _SQUARES.T @ (_SQUARES @ changed.astype(np.float32) @ _SQUARES.T > 8.5) @ _SQUARES > 0
-        blank = changed & (energy < _FAINT / 4)
-        covered = (solid | blank).astype(np.float32)
-        area = covered.sum(axis=(1, 2))
-
-        recoloured = np.linalg.norm(chroma(colours) - self._chroma, axis=-1)
+        changed = ((mismatch > 0.5) | relit) & (likeness < 0.7)
+        clear = ((mismatch < 0.15) & ~relit) | (likeness > 0.9)
+        weaker = np.log2((energy + _FAINT / 8) / (self._energy + _FAINT / 8)) / 2
         return {
-            "colour": (recoloured * ~changed).sum(axis=(1, 2)) / np.maximum((~changed).sum(axis=(1, 2)), 16),
-            "shift": self._shift(stops),
             "changed": changed.mean(axis=(1, 2)),
-            "intact": ((mismatch < 0.1) & self._marked).sum(axis=(1, 2)) / max(self._marked.sum(), 1),
+            "intact": _mean((mismatch < 0.1).astype(np.float32), self._marked[None], least=1),
+            "contrast": _mean(weaker, self._marked & (likeness > 0.7)),
             "palette": np.abs(_palette(colours) - self._palette).mean(axis=1).sum(axis=1),
-            "covered": area / _CELLS**2,
-            "cover_x": covered.sum(axis=1) @ _CENTRES / np.maximum(area, 1),
-            "cover_y": covered.sum(axis=2) @ _CENTRES / np.maximum(area, 1),
+            **self._colours(chroma(colours), clear),
+            **_obstruction(changed, energy, difference, edges),
+            **self._motion.compare(_landmarks(stops)),
         }
 
-    def _shift(self, stops: Floats) -> Floats:
-        difference = (_landmarks(stops) - self._landmarks).reshape(len(stops), -1) * self._trust
-        motion = difference @ self._solver
-        explained = np.square(motion @ self._motions).sum(axis=1) / (np.square(difference).sum(axis=1) + 1)
-        # Anything in front of the background looks a little like motion, but motion explains little of it.
-        return np.asarray(np.linalg.norm(motion, axis=1) / _SIDE * np.clip(explained / 0.3, 0, 1), np.float32)
+    def _colours(self, seen: Floats, clear: Cells) -> dict[str, Floats]:
+        """Only where the background shows, or a crowd in bright coats would be a change of colour."""
+        strength, usual = (_mean(np.linalg.norm(each, axis=-1), clear) for each in (seen, self._chroma))
+        return {
+            "colour": _mean(np.linalg.norm(seen - self._chroma, axis=-1), clear),
+            "saturation": np.log2((strength + GREYISH) / (usual + GREYISH)),
+            "warmth": _mean((seen - self._chroma)[..., 0], clear),
+            "tint": _mean((seen - self._chroma)[..., 1], clear),
+        }
+
+
+class Motion:
+    """Lucas and Kanade's linear model of a small slide, turn and zoom, and the three ways to flip a view."""
+
+    def __init__(self, landmarks: Floats, restless: Floats) -> None:
+        down, across = np.gradient(landmarks)
+        y, x = (np.indices(down.shape) - (_SIDE - 1) / 2) / np.sqrt(2 * (_SIDE**2 - 1) / 12)
+        motions = np.stack([across, down, x * down - y * across, x * across + y * down]).reshape(4, -1)
+        # Pixels with traffic count less.
+        self._trust = (1 / np.sqrt(restless + np.median(restless) + _FAINT / 25)).ravel()
+        self._motions = (motions * self._trust).astype(np.float32)
+        self._solver = np.linalg.pinv(self._motions, rcond=0.05)
+        flips = landmarks, landmarks[::-1], landmarks[:, ::-1], landmarks[::-1, ::-1]
+        self._views = np.reshape(flips, (4, -1))
+
+    def compare(self, landmarks: Floats) -> dict[str, Floats]:
+        differences = landmarks.reshape(len(landmarks), 1, -1) - self._views
+        distances = np.abs(differences).mean(axis=2) + 0.01
+        weighted = differences[:, 0] * self._trust
+        motion = weighted @ self._solver
+        explained = np.square(motion @ self._motions).sum(axis=1) / (np.square(weighted).sum(axis=1) + 1)
+        return {
+            # Anything in front of the background looks a little like motion, but motion explains little of it.
+            "shift": np.linalg.norm(motion, axis=1) / _SIDE * np.clip(explained / 0.3, 0, 1),
+            "flipped": 1 - distances.min(axis=1) / distances[:, 0],
+        }
+
+
+def _obstruction(changed: Cells, energy: Floats, difference: Floats, edges: Floats) -> dict[str, Floats]:
+    count = len(changed)
+    plain, large = _solid(changed & (energy < _FAINT / 4), 2), _solid(changed, 3)
+    hidden = (plain | large).astype(np.float32)
+    area = np.maximum(hidden.sum(axis=(1, 2)), 1)
+    squares = _squares(3)
+    core = (squares @ (large * np.minimum(difference, 1)) @ squares.T).reshape(count, -1).argmax(axis=1)
+    rows, columns = (squares[place] for place in np.divmod(core, len(squares)))
+    inside = rows[:, :, None] * columns[:, None, :] * large
+    pattern = (_cells((edges * _PATTERN).sum(axis=1)) * inside).sum(axis=(1, 2))
+    return {
+        "covered": plain.mean(axis=(1, 2)),
+        "blocked": large.mean(axis=(1, 2)),
+        "cover_x": hidden.sum(axis=1) @ _CENTRES / area,
+        "cover_y": hidden.sum(axis=2) @ _CENTRES / area,
+        "cover_print": 4 * pattern / np.sqrt((energy * inside).sum(axis=(1, 2)) + 9 * _FAINT),
+    }
+
+
+def _mean(values: Floats, cells: Cells, least: int = 8) -> Floats:
+    """Over the given cells, shrinking to 0 where they are too few to tell."""
+    return np.asarray(
+        (values * cells).sum(axis=(1, 2)) / np.maximum(cells.sum(axis=(1, 2)), least), np.float32
+    )
