@@ -102,7 +102,7 @@ def restlessness(scenes: Floats, background: Floats, video: bool) -> Floats | No
     typical = np.median(departures, axis=0)
     landmarks_stay = typical.mean() < (np.square(usual).mean() + _FAINT / 4) / 4
     # Scans on white paper have a plain backdrop too, but they are not video.
-    plain_backdrop = video and np.median(typical) < _FAINT / 4
+    plain_backdrop = video and np.quantile(typical, 0.4) < _FAINT / 2
     return departures.mean(axis=0) if landmarks_stay or plain_backdrop else None
 
 
@@ -127,7 +127,8 @@ class Background:
         # A fog or a shadow weakens the edges and keeps their pattern.
         likeness = agreement / (2 * np.sqrt(energy * self._energy) + _FAINT / 8)
         relit = np.abs(_cells(stops) - self._level) > 0.5
-        changed = ((mismatch > 0.5) | relit) & (likeness < 0.7)
+        erased = 20 * (energy + _FAINT / 1000) < self._energy
+        changed = ((mismatch > 0.5) | relit | erased) & (likeness < 0.7)
         clear = ((mismatch < 0.15) & ~relit) | (likeness > 0.9)
         weaker = np.log2((energy + _FAINT / 8) / (self._energy + _FAINT / 8)) / 2
         return {
@@ -180,7 +181,9 @@ class Motion:
 
 def _obstruction(changed: Cells, energy: Floats, difference: Floats, edges: Floats) -> dict[str, Floats]:
     count = len(changed)
-    plain, large = _solid(changed & (energy < _FAINT / 4), 2), _solid(changed, 3)
+    # By the share of its pixels, since shrinking smears a cover's rim into the cells beside it.
+    smooth = _cells((np.square(edges).sum(axis=1) < _FAINT / 4).astype(np.float32)) > 0.55
+    plain, large = _solid(changed & smooth, 2), _solid(changed, 3)
     hidden = (plain | large).astype(np.float32)
     area = np.maximum(hidden.sum(axis=(1, 2)), 1)
     squares = _squares(3)
