@@ -13,7 +13,7 @@ from fastavro.schema import SchemaParseException, UnknownType
 
 from oddframe.errors import ImageError, StreamError
 from oddframe.ingest.envelope.documents import parse_json
-from oddframe.ingest.envelope.pointers import without_password
+from oddframe.ingest.envelope.storable import without_password
 
 _TIMEOUT = 10
 _CACHE_SECONDS = 60

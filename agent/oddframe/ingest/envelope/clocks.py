@@ -29,6 +29,8 @@ def event_time(claim: object, message: Message, settings: EnvelopeSettings) -> t
 
 def read_time(claim: object) -> datetime | float | None:
     """ISO 8601, or an epoch in seconds down to nanoseconds. Never 01/02/2027, which has two readings."""
+    if isinstance(claim, bytes):
+        claim = claim.decode(errors="replace")
     match claim:
         case datetime():
             return claim

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -17,18 +17,18 @@ from oddframe.ingest.envelope.tensors import is_tensor, tensor_images
 from oddframe.records import Payload
 
 
-def members(field: Field) -> Sequence[Field]:
+def members(field: Field) -> Iterable[Field]:
     """A tensor of strings is a batch of encoded images, each of which may be bad on its own."""
     if is_tensor(field.value) and isinstance(data := field.value["data"], list):
         batch = field.child("data")
         if data and isinstance(data[0], str | bytes):
-            return list(batch.children())
+            return batch.children()
         if data and isinstance(data[0], list) and data[0] and isinstance(data[0][0], str | bytes):
-            return list(batch.select((..., ...)))
+            return batch.select((..., ...))
     return [field]
 
 
-def contents(field: Field, settings: EnvelopeSettings) -> Sequence[Payload | Pointer]:
+def contents(field: Field, settings: EnvelopeSettings) -> Iterable[Payload | Pointer]:
     value = field.value
     if is_object_event(value):
         return [event_pointer(value)]

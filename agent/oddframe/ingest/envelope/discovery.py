@@ -14,7 +14,7 @@ from oddframe.imaging.formats import image_format
 from oddframe.imaging.inputs import is_image_name
 from oddframe.ingest.envelope.buffers import declared_size
 from oddframe.ingest.envelope.documents import base64_head
-from oddframe.ingest.envelope.fields import Field, plain
+from oddframe.ingest.envelope.fields import Field, Unsettled, plain
 from oddframe.ingest.envelope.pointers import is_object_event, is_pointer
 from oddframe.ingest.envelope.tensors import has_image_shape, is_tensor
 
@@ -52,9 +52,10 @@ def locate(document: Field, path: Steps | None) -> list[Field]:
 
 
 def pattern(field: Field) -> Steps:
-    """The path to this field and its like in the same lists. Each tensor of a request is a kind of its own."""
-    steps = tuple(... if isinstance(step, int) else step for step in field.steps)
-    return steps[:-1] + field.steps[-1:] if is_tensor(field.value) else steps
+    """The path to this field and its like in the same lists. No two inputs of a request are alike."""
+    *inner, root = field.outwards()
+    steps = ((each.steps[-1], is_tensor(each.value)) for each in reversed(inner))
+    return (*root.steps, *(... if isinstance(step, int) and not tensor else step for step, tensor in steps))
 
 
 def _discover(start: Field) -> Iterator[Field]:
@@ -62,7 +63,10 @@ def _discover(start: Field) -> Iterator[Field]:
     found: dict[_Evidence, dict[Steps, None]] = {}
     for field in _leaves(start):
         if (evidence := _evidence(field)) is not None:
-            if any(_SIDELINE.search(name) for name in _names(field, depth)):
+            names = _names(field, depth)
+            if "outputs" in names or "predictions" in names:
+                continue
+            if any(map(_SIDELINE.search, names)):
                 evidence = _Evidence.SIDELINE
             found.setdefault(evidence, {})[pattern(field)] = None
     if not found:
@@ -70,7 +74,7 @@ def _discover(start: Field) -> Iterator[Field]:
     first, *others = found[min(found)]
     if others:
         places = " and ".join(map(spell_path, [first, *others[:3]]))
-        raise ImageError(f"the image could be at {places}; choose with envelope.image")
+        raise Unsettled(f"the image could be at {places}", image=spell_path(first))
     return start.select(first[depth:])
 
 
@@ -100,8 +104,11 @@ def _evidence(field: Field) -> _Evidence | None:
     if isinstance(value, dict):
         if is_object_event(value):
             return _Evidence.POINTER_TO_IMAGE
-        if has_image_shape(value["shape"]) or _begins_like_image(_first(value["data"])):
+        if _begins_like_image(_first(value["data"])):
             return _Evidence.CONTENT
+        if has_image_shape(value["shape"]):
+            # Two axes are more often a batch of feature vectors.
+            return _Evidence.CONTENT if len(value["shape"]) > 2 else _Evidence.NAME
         value = _first(value["data"])
     named = bool(_IMAGE_NAME.fullmatch(field.name))
     if isinstance(value, str) and is_pointer(value):

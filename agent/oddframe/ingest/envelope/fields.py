@@ -5,9 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from oddframe.config.field_path import Steps
+from oddframe.errors import ImageError
+
+# Names are looked for among so many keys of an object, so that a huge one is not read for each image.
+_MOST_KEYS = 256
+
+
+class Unsettled(ImageError):
+    """The message has several readings, and a setting must choose. `oddframe inspect` offers the guess."""
+
+    def __init__(self, doubt: str, **guess: object) -> None:
+        super().__init__(f"{doubt}; set {' and '.join(f'envelope.{key}' for key in guess)}")
+        self.doubt, self.guess = doubt, guess
 
 
 @dataclass(slots=True)
@@ -51,13 +64,17 @@ class Field:
 
     def siblings(self) -> dict[str, Any]:
         """The object that holds this field, by plain names."""
-        holder = self.parent.value if self.parent else None
-        return {plain(key): value for key, value in holder.items()} if isinstance(holder, dict) else {}
+        holder = self.parent or Field(None)
+        return {name: holder.value[key] for name, key in holder.keys_by_name().items()}
+
+    def keys_by_name(self) -> dict[str, str]:
+        keys = self.value if isinstance(self.value, dict) else ()
+        return {plain(key): key for key in islice(keys, _MOST_KEYS)}
 
 
 def plain(key: object) -> str:
     """One spelling for camera_id, cameraId and Camera-ID."""
-    return _plain(str(key)[:64])
+    return _plain(key[:64]) if isinstance(key, str) else ""
 
 
 @lru_cache(maxsize=4096)

@@ -16,6 +16,7 @@ _NAMES = {
     "id": ("messageid", "frameid", "imageid", "requestid", "eventid", "id", "uuid"),
     "time": (*_CAPTURE_TIMES, "time", "ts", "stamp", "datetime", "createdat"),
 }
+_INFERENCE = ("inputs", "instances", "outputs", "predictions")
 _SUBTABLES = ("metadata", "meta", "header", "headers", "parameters", "attributes", "properties")
 
 
@@ -76,15 +77,13 @@ def _at(path: Steps, place: Place) -> Field:
 def _scopes(place: Place) -> Iterator[tuple[Field, dict[str, str]]]:
     """Each object to look in, with its keys by their plain spelling."""
     for field in place.field.outwards():
-        if isinstance(field.value, dict):
-            keys = {plain(key): key for key in field.value}
+        if keys := field.keys_by_name():
             if is_object_event(field.value):
                 # MinIO's `source` is the client that uploaded the object.
                 keys.pop("source", None)
             yield field, keys
             for table in (field.child(keys[name]) for name in _SUBTABLES if name in keys):
-                if isinstance(table.value, dict):
-                    yield table, {plain(key): key for key in table.value}
+                yield table, table.keys_by_name()
     headers = place.outside.child(HEADER)
     if headers.value:
         yield headers, {plain(key.removeprefix("ce_").removeprefix("ce-")): key for key in headers.value}
@@ -110,5 +109,6 @@ def _default_source(place: Place) -> Field:
         return next(place.field.select(("s3", "bucket", "name")))
     key = place.outside.child(KEY)
     # In an inference log the key is the request's id.
-    logged = "inputs" in place.field.steps or "instances" in place.field.steps
+    scopes = [field.value for field in (*place.field.outwards(), place.field.child("data"))]
+    logged = any(isinstance(scope, dict) and name in scope for scope in scopes for name in _INFERENCE)
     return key if _says(key) and not logged else place.outside.child(TOPIC)

@@ -10,6 +10,7 @@ from urllib.parse import unquote, unquote_plus, urlsplit
 
 from oddframe.errors import ImageError
 from oddframe.imaging.inputs import is_image_name
+from oddframe.ingest.envelope.storable import without_password
 
 _LONGEST = 8192
 _URL = re.compile(r"\s*(https?|s3|file)://", re.IGNORECASE)
@@ -29,10 +30,6 @@ class Pointer:
         """Fit to store: a URL's password and query often grant access."""
         shown = self.uri.partition("?")[0] if self.scheme in _PORTS else self.uri
         return without_password(shown)
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"^(\w+://)[^/]*@", r"\1", text) if "@" in text else text
 
 
 def is_pointer(text: str) -> bool:

@@ -3,14 +3,18 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
+from itertools import count
 
 LONGEST_NAME = 200
-_LONGEST_VALUE = 4096
-_DEEPEST = 8
-_MOST_MEMBERS = 256
+LONGEST_VALUE = 4096
+_MOST_MEMBERS = 1000
+_DEEPEST = 16
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+# A camera is often named by its RTSP address, password and all.
+_USER = re.compile(r"^(\w+://)[^/]*@")
 
 
 def text(value: str, longest: int) -> str:
@@ -18,53 +22,54 @@ def text(value: str, longest: int) -> str:
     return value if len(value) <= longest else f"{value[: longest - 1]}…"
 
 
+def without_password(address: str) -> str:
+    return _USER.sub(r"\1", address) if "@" in address else address
+
+
 def name(value: object) -> str | None:
-    """A source or an id. Long ones keep a hash of the whole, so that two never become one."""
+    """A source or an id. Long ones end in a hash, so that two do not become one."""
     if isinstance(value, bytes):
         value = _decoded(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if value is None or isinstance(value, dict | list) or not (whole := str(value).strip()):
+    if value is None or isinstance(value, dict | list):
         return None
-    short = text(whole, LONGEST_NAME + 1)
-    if len(short) <= LONGEST_NAME:
-        return short
-    return f"{short[: LONGEST_NAME - 13]}…{sha256(whole.encode(errors='surrogatepass')).hexdigest()[:12]}"
+    whole = text(without_password(str(value)[:LONGEST_VALUE].strip()), LONGEST_VALUE)
+    if len(whole) <= LONGEST_NAME:
+        return whole or None
+    return f"{whole[: LONGEST_NAME - 13]}…{sha256(whole.encode()).hexdigest()[:12]}"
 
 
 def json_value(value: object) -> object:
-    """A value whose JSON is too long becomes the start of that JSON, as text."""
-    cleaned = _cleaned(value, _DEEPEST)
-    written = json.dumps(cleaned, ensure_ascii=False)
-    return (
-        cleaned
-        if isinstance(cleaned, str) or len(written) <= _LONGEST_VALUE
-        else text(written, _LONGEST_VALUE)
-    )
+    try:
+        cleaned = _cleaned(value, count(), _DEEPEST)
+        if isinstance(cleaned, str) or len(json.dumps(cleaned, ensure_ascii=False)) <= LONGEST_VALUE:
+            return cleaned
+    except OverflowError:
+        pass
+    return "(too large to store)"
 
 
-def _cleaned(value: object, depth: int) -> object:
-    if isinstance(value, dict | list) and (not depth or len(value) > _MOST_MEMBERS):
-        return f"… ({len(value)} members)"
+def _cleaned(value: object, seen: Iterator[int], depth: int) -> object:
+    if next(seen) > _MOST_MEMBERS or not depth:
+        raise OverflowError
     match value:
         case None | int():
             return value
         case float():
             return value if math.isfinite(value) else None
         case dict():
-            return {text(str(key), LONGEST_NAME): _cleaned(each, depth - 1) for key, each in value.items()}
+            return {text(str(key), LONGEST_NAME): _cleaned(v, seen, depth - 1) for key, v in value.items()}
         case list():
-            return [_cleaned(each, depth - 1) for each in value]
-        case bytes():
-            return text(_decoded(value[:_LONGEST_VALUE]), _LONGEST_VALUE)
+            return [_cleaned(member, seen, depth - 1) for member in value]
         case datetime():
             return value.isoformat()
-    return text(str(value), _LONGEST_VALUE)
+    return text(_decoded(value) if isinstance(value, bytes) else str(value), LONGEST_VALUE)
 
 
 def _decoded(value: bytes) -> str:
     """As hexadecimal if it is binary, like the keys that Java's integer serialisers write."""
     try:
-        return value.hex() if b"\0" in value else value.decode()
+        return value[:LONGEST_VALUE].hex() if b"\0" in value else value.decode()
     except UnicodeDecodeError:
-        return value.hex()
+        return value[:LONGEST_VALUE].hex()

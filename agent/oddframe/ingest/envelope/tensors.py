@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,16 +13,21 @@ from oddframe.config.envelope import EnvelopeSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.stacks import CHANNELS, as_stack
 from oddframe.ingest.envelope.buffers import in_rgb_order
+from oddframe.ingest.envelope.fields import Unsettled
 from oddframe.records import Payload
 
 _SHORTEST_SIDE = 8
-_PACKED = {"uint8": "u1", "uint16": "<u2", "fp16": "<f2", "fp32": "<f4", "float32": "<f4", "fp64": "<f8"}
+_PACKED = {"uint8": "u1", "uint16": "<u2", "fp16": "<f2", "fp32": "<f4", "fp64": "<f8"}
 # Bicubic resizing overshoots black and white a little.
 _SLACK = 0.02
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+_SYMMETRIC = {"mean": (0.5,), "std": (0.5,)}
 
 
 def is_tensor(value: object) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("shape"), list) and "data" in value
+    if not (isinstance(value, dict) and isinstance(value.get("shape"), list) and "data" in value):
+        return False
+    return "datatype" in value or isinstance(value["data"], list)
 
 
 def has_image_shape(shape: list[Any]) -> bool:
@@ -30,7 +37,7 @@ def has_image_shape(shape: list[Any]) -> bool:
 
 def tensor_images(
     data: object, settings: EnvelopeSettings, shape: list[Any] | None = None, datatype: object = None
-) -> list[Payload]:
+) -> Iterator[Payload]:
     """Channels may come first or last, and are RGB unless the settings say otherwise."""
     datatype = str(datatype or "").lower()
     try:
@@ -54,22 +61,23 @@ def tensor_images(
         stack = stack.astype(np.uint16)
     elif stack.dtype not in (np.uint8, np.uint16):
         stack = _grey_levels(stack, settings)
-    return [in_rgb_order(image, settings.channel_order) for image in stack]
+    return (in_rgb_order(image, settings.channel_order) for image in stack)
 
 
 def _all_numbers(data: object) -> bool:
     """Checked first because NumPy would widen every value to the length of the longest string among them."""
-    level = [data]
+    level: list[Any] = [data]
     while (kinds := set(map(type, level))) == {list}:
-        level = [member for members in level for member in members]  # type: ignore[attr-defined]
+        level = list(chain.from_iterable(level))
     return kinds <= {int, float} or isinstance(data, np.ndarray)
 
 
 def _grey_levels(stack: NDArray[Any], settings: EnvelopeSettings) -> NDArray[np.uint8]:
-    low, high = stack.min(), stack.max()
-    if not np.isfinite([low, high]).all():
-        raise ImageError("its values include NaN or infinity")
+    low, high = float(stack.min()), float(stack.max())
+    if not -(2**16) < low <= high < 2**16:
+        raise ImageError(f"its values, from {low:g} to {high:g}, are not pixels")
     if stack.dtype.kind == "f":
+        stack = stack.astype(np.float32)
         if settings.mean and settings.std:
             if len(settings.mean) > 1 and stack.shape[3:] != (3,):
                 raise ImageError(
@@ -79,9 +87,10 @@ def _grey_levels(stack: NDArray[Any], settings: EnvelopeSettings) -> NDArray[np.
         elif high <= 1 + _SLACK:
             stack = stack * 255.0
     if not -255 * _SLACK <= stack.min() <= stack.max() <= 255 * (1 + _SLACK):
-        raise ImageError(
-            f"its values run from {low:g} to {high:g}, not from 0 to 1 or 255; "
-            "if they are normalised, set envelope.mean and envelope.std to match"
+        doubt = (
+            f"the tensor's values run from {low:g} to {high:g}, as if it were normalised in an unknown way"
         )
+        imagenet = stack.shape[3:] == (3,) and max(-low, high) > 1 + _SLACK
+        raise Unsettled(doubt, **(_IMAGENET if imagenet else _SYMMETRIC))
     levels: NDArray[np.uint8] = np.rint(stack).clip(0, 255).astype(np.uint8)
     return levels
