@@ -1,0 +1,88 @@
+"""Liveness, readiness and Prometheus metrics."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+from pydantic import BaseModel
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+
+from oddframe.errors import StoreError
+from oddframe.store import facts, outbox
+from oddframe.store.alert_counts import count_open
+from oddframe.store.database import Database
+
+
+class Vitals(Protocol):
+    """What a running agent says of itself."""
+
+    @property
+    def registry(self) -> CollectorRegistry: ...
+
+    def unready(self) -> str | None: ...
+
+    def stalled(self) -> str | None: ...
+
+
+class Health(BaseModel):
+    status: str
+    """The word ok, or what is wrong."""
+
+
+def router(db: Database, vitals: Vitals | None) -> APIRouter:
+    routes = APIRouter(tags=["operations"])
+    stored = _Stored(db)
+
+    # Not on a thread: requests that wait for a dead database may hold all of those.
+    @routes.get("/healthz", response_model=Health, responses={503: {"model": Health}})
+    async def liveness() -> Response:
+        """Fails when the agent has stalled and should be restarted. Needs no token."""
+        return _health(vitals.stalled() if vitals else None)
+
+    @routes.get("/readyz", response_model=Health, responses={503: {"model": Health}})
+    def readiness() -> Response:
+        """Fails while the agent is starting or behind, or the database does not answer. Needs no token."""
+        return _health((vitals.unready() if vitals else None) or _database_trouble(db))
+
+    @routes.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> Response:
+        """In Prometheus's text format."""
+        own = generate_latest(vitals.registry) if vitals else b""
+        return Response(own + generate_latest(stored), media_type=CONTENT_TYPE_LATEST)
+
+    return routes
+
+
+def _health(trouble: str | None) -> Response:
+    return JSONResponse({"status": trouble or "ok"}, 503 if trouble else 200)
+
+
+def _database_trouble(db: Database) -> str | None:
+    try:
+        with db.read() as connection:
+            facts.get(connection, "rules")
+    except StoreError:
+        # Anyone may ask, so the error, which names the server, stays out.
+        return "the database does not answer"
+    return None
+
+
+class _Stored(Collector):
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        up = GaugeMetricFamily("oddframe_database_up", "Whether the database answers.")
+        try:
+            with self._db.read() as connection:
+                firing, depth = count_open(connection), outbox.depth(connection)
+        except StoreError:
+            up.add_metric([], 0)
+        else:
+            up.add_metric([], 1)
+            yield GaugeMetricFamily("oddframe_open_alerts", "Alerts that are firing.", firing)
+            yield GaugeMetricFamily("oddframe_outbox_depth", "Notifications not yet delivered.", depth)
+        yield up
