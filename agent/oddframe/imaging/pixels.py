@@ -50,7 +50,7 @@ def as_rgb(samples: NDArray[Any], bit_depth: int | None = None) -> NDArray[np.ui
 def scaled(samples: NDArray[Any], bits: int) -> NDArray[np.uint8]:
     """The top 8 of `bits` bits, which undoes both ways of widening a byte: shifting it and repeating it."""
     top = samples >> (bits - 8)
-    return np.minimum(top, 255, out=top).astype(np.uint8)
+    return np.asarray(np.minimum(top, 255, out=top), np.uint8)
 
 
 def upright(pixels: NDArray[np.uint8], orientation: object) -> NDArray[np.uint8]:

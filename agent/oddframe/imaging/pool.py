@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import Self
 
+import numpy as np
 from loky import cpu_count
 
 from oddframe.config.images import ImageSettings
@@ -47,6 +48,11 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def start(self) -> None:
+        """Start every worker now, in the background, so that no frame has to wait for one."""
+        for _ in range(self.workers):
+            self._threads.submit(self._prepare, [])
 
     def submit(self, jobs: Sequence[Job]) -> Future[list[Result]]:
         """A result for each job, in order. The future fails only if the pool closes or cannot start."""
@@ -117,13 +123,21 @@ def _chunks(jobs: Iterable[Job], most: int) -> Iterator[list[Job]]:
     size = 0
     for job in jobs:
         chunk.append(job)
-        image = job[0]
-        size += 0 if isinstance(image, Path) else getattr(image, "nbytes", None) or len(image)
+        size += _bytes(job[0])
         if len(chunk) >= most or size >= _CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
     if chunk:
         yield chunk
+
+
+def _bytes(image: Payload | Path) -> int:
+    if not isinstance(image, Path):
+        return image.nbytes if isinstance(image, np.ndarray) else len(image)
+    try:
+        return image.stat().st_size
+    except OSError:
+        return 0
 
 
 def _joined(parts: Sequence[Future[list[Result]]]) -> Future[list[Result]]:

@@ -27,7 +27,7 @@ def masked(pixels: NDArray[np.uint8], mask: Sequence[Box]) -> NDArray[np.uint8]:
     if not mask:
         return pixels
     pixels = pixels.copy()
-    for rows, columns in _covered(*pixels.shape[:2], mask):
+    for rows, columns in _covered(pixels.shape[0], pixels.shape[1], mask):
         pixels[rows, columns] = _MASK_GREY
     return pixels
 

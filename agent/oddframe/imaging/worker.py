@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -65,13 +66,19 @@ class Worker:
         raise OddframeError("the processes that decode images do not start; their own errors are above")
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:
+        # A timer, since a stopped process would block the send as well as the answer.
+        timer = threading.Timer(self._timeout, self.kill)
+        deadline = time.monotonic() + self._timeout
+        timer.start()
         try:
             self._pipe.send(jobs)
-            if not self._pipe.poll(self._timeout):
-                raise WorkerLost(f"took more than {self._timeout:g} s to decode (images.timeout)")
             results: list[Result] = self._pipe.recv()
         except (EOFError, OSError) as error:
+            if time.monotonic() >= deadline:
+                raise WorkerLost(f"took more than {self._timeout:g} s to decode (images.timeout)") from error
             raise WorkerLost("crashed the decoder, or used up its memory") from error
+        finally:
+            timer.cancel()
         return results
 
     def kill(self) -> None:

@@ -36,16 +36,19 @@ def read_time(claim: object) -> datetime | float | None:
             return claim
         case {"sec": int(whole), "nanosec": int(nanos)} | {"seconds": int(whole), "nanos": int(nanos)}:
             return _epoch(whole * 10**9 + nanos)
-        case str() if (seconds := _epoch(claim)) is None and len(claim.strip()) > _DATE_ALONE:
-            try:
-                return datetime.fromisoformat(claim.strip().upper().replace(" UTC", "Z").replace(" +", "+"))
-            except ValueError:
-                return None
         case str():
-            return seconds
+            return _epoch(claim) or _iso(claim.strip())
         case int() | float():
             return _epoch(claim)
     return None
+
+
+def _iso(text: str) -> datetime | None:
+    try:
+        time = datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace(" +", "+"))
+    except ValueError:
+        return None
+    return time if len(text) > _DATE_ALONE else None
 
 
 def _epoch(number: str | float) -> float | None:

@@ -48,9 +48,9 @@ class Labels:
                 if (
                     role not in found
                     and role not in self._paths
-                    and (field := _named(scope, keys, role, names))
+                    and (usual := _named(scope, keys, role, names))
                 ):
-                    found[role] = field
+                    found[role] = usual
         if place.pointer and "id" not in self._paths:
             found.setdefault("id", _at((POINTER,), place))
         if "source" not in found:

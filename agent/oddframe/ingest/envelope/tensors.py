@@ -20,6 +20,8 @@ _SHORTEST_SIDE = 8
 _PACKED = {"uint8": "u1", "uint16": "<u2", "fp16": "<f2", "fp32": "<f4", "fp64": "<f8"}
 # Bicubic resizing overshoots black and white a little.
 _SLACK = 0.02
+# Below this, fractions are standard deviations rather than the grey levels of a nearly black frame.
+_MOST_DEVIATIONS = 8
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 _SYMMETRIC = {"mean": (0.5,), "std": (0.5,)}
 
@@ -77,20 +79,22 @@ def _grey_levels(stack: NDArray[Any], settings: EnvelopeSettings) -> NDArray[np.
     if not -(2**16) < low <= high < 2**16:
         raise ImageError(f"its values, from {low:g} to {high:g}, are not pixels")
     if stack.dtype.kind == "f":
-        stack = stack.astype(np.float32)
-        if settings.mean and settings.std:
-            if len(settings.mean) > 1 and stack.shape[3:] != (3,):
-                raise ImageError(
-                    "envelope.mean has three values, but the tensor does not have three channels"
-                )
-            stack = (stack * settings.std + settings.mean) * 255
-        elif high <= 1 + _SLACK:
-            stack = stack * 255.0
+        stack = _denormalised(stack.astype(np.float32), low, high, settings)
     if not -255 * _SLACK <= stack.min() <= stack.max() <= 255 * (1 + _SLACK):
-        doubt = (
-            f"the tensor's values run from {low:g} to {high:g}, as if it were normalised in an unknown way"
-        )
-        imagenet = stack.shape[3:] == (3,) and max(-low, high) > 1 + _SLACK
-        raise Unsettled(doubt, **(_IMAGENET if imagenet else _SYMMETRIC))
-    levels: NDArray[np.uint8] = np.rint(stack).clip(0, 255).astype(np.uint8)
-    return levels
+        fix = "check envelope.mean and envelope.std" if settings.mean else "send 0 to 255, or 0.0 to 1.0"
+        raise ImageError(f"its values run from {low:g} to {high:g}, beyond black and white; {fix}")
+    return np.asarray(np.rint(stack).clip(0, 255), np.uint8)
+
+
+def _denormalised(stack: NDArray[Any], low: float, high: float, settings: EnvelopeSettings) -> NDArray[Any]:
+    if settings.mean and settings.std:
+        if len(settings.mean) > 1 and stack.shape[3:] != (3,):
+            raise ImageError("it does not have the three channels that envelope.mean has")
+        return (stack * np.array(settings.std) + np.array(settings.mean)) * 255
+    if low >= -_SLACK and high <= 1 + _SLACK:
+        return stack * 255
+    if high > _MOST_DEVIATIONS or (low >= 0 and not (stack % 1).any()):
+        return stack
+    imagenet = stack.shape[3:] == (3,) and max(-low, high) > 1 + _SLACK
+    doubt = f"the tensor runs from {low:.3g} to {high:.3g}, so it was normalised in some way"
+    raise Unsettled(doubt, **(_IMAGENET if imagenet else _SYMMETRIC))
