@@ -48,7 +48,7 @@ def check(frames):
         assert (frame.image is None) != (frame.error is None)
         assert "oddframe failed" not in (frame.error or "")
         assert 0 < len(frame.source) <= 200
-        assert NOW - 30 * 86_400 <= frame.event_time <= NOW + 60
+        assert NOW - 86_400 <= frame.event_time <= NOW + 60
         texts = [frame.source, frame.error, frame.message_id, frame.meta]
         stored = json.dumps(texts, allow_nan=False, ensure_ascii=False).encode()
         assert b"\\u0000" not in stored.replace(b"\\\\", b"")

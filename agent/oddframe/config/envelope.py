@@ -49,7 +49,7 @@ class EnvelopeSettings(Section):
     time_zone: ZoneInfo | None = None
     """Of times that name none."""
     max_ahead: Duration = 60.0
-    max_age: Duration = 30 * 86_400.0
+    max_age: Duration = 86_400.0
 
     shape: Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=3)] | None = None
     """Height, width and channels of raw pixels that come without them."""

@@ -21,7 +21,8 @@ from oddframe.imaging.recipe import Recipe
 from oddframe.imaging.worker import Job, Result, Worker, WorkerLost
 from oddframe.records import Payload
 
-_MOST_WORKERS = 16
+# By default. Each takes 80 MB, and eight already feed more frames than one model on a CPU can score.
+_MOST_WORKERS = 8
 _CHUNK_IMAGES = 64
 _CHUNK_BYTES = 4 * 2**20
 # Batches that `map` keeps in flight for each worker, so that they go on while the caller runs the model.

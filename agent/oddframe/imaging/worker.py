@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import pickle
 import signal
+import socket
 import threading
 import time
+import warnings
 from collections.abc import Sequence
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from loky.backend import get_context
 
@@ -26,14 +28,8 @@ Result: TypeAlias = Prepared | ImageError
 
 _START_SECONDS = 120
 _START_TRIES = 3
-_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    # Otherwise glibc returns the codecs' buffers to the kernel after each image, and faults them in again.
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
-}
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_HUNG_UP = (EOFError, OSError, pickle.UnpicklingError)
 
 
 class WorkerLost(Exception):
@@ -45,13 +41,13 @@ class Worker:
 
     def __init__(self, settings: ImageSettings) -> None:
         self._timeout = settings.timeout
-        context = get_context("loky")
-        self._pipe, pipe = context.Pipe()
-        lifeline, self._lifeline = context.Pipe(duplex=False)
-        self._process = context.Process(
-            target=_serve, args=(pipe, lifeline, settings), env=_ENVIRONMENT, daemon=True
+        ours, theirs = socket.socketpair()
+        self._lifeline, lifeline = socket.socketpair()
+        self._channel = _Channel(ours)
+        self._process = get_context("loky").Process(
+            target=_serve, args=(theirs, lifeline, settings), env=_ONE_THREAD, daemon=True
         )
-        with pipe, lifeline:
+        with theirs, lifeline:
             self._process.start()
 
     @classmethod
@@ -59,23 +55,26 @@ class Worker:
         """One that has finished its imports, so that a broken installation is never blamed on an image."""
         for _ in range(_START_TRIES):
             worker = cls(settings)
-            with contextlib.suppress(EOFError, OSError):
-                if worker._pipe.poll(_START_SECONDS) and worker._pipe.recv():
-                    return worker
-            worker.close()
+            try:
+                worker.run([], _START_SECONDS)
+            except WorkerLost:
+                worker.close()
+            else:
+                return worker
         raise OddframeError("the processes that decode images do not start; their own errors are above")
 
-    def run(self, jobs: Sequence[Job]) -> list[Result]:
-        # A timer, since a stopped process would block the send as well as the answer.
-        timer = threading.Timer(self._timeout, self.kill)
-        deadline = time.monotonic() + self._timeout
+    def run(self, jobs: Sequence[Job], seconds: float | None = None) -> list[Result]:
+        seconds = seconds or self._timeout
+        deadline = time.monotonic() + seconds
+        # Killing it ends the wait, whether that is in the sending or in the receiving.
+        timer = threading.Timer(seconds, self.kill)
         timer.start()
         try:
-            self._pipe.send(jobs)
-            results: list[Result] = self._pipe.recv()
-        except (EOFError, OSError) as error:
+            self._channel.send(jobs)
+            results: list[Result] = self._channel.receive()
+        except _HUNG_UP as error:
             if time.monotonic() >= deadline:
-                raise WorkerLost(f"took more than {self._timeout:g} s to decode (images.timeout)") from error
+                raise WorkerLost(f"took more than {seconds:g} s to decode (images.timeout)") from error
             raise WorkerLost("crashed the decoder, or used up its memory") from error
         finally:
             timer.cancel()
@@ -90,28 +89,50 @@ class Worker:
     def close(self) -> None:
         self.kill()
         self._process.join()
-        self._pipe.close()
+        self._channel.close()
         self._lifeline.close()
 
 
-def _serve(pipe: Connection, lifeline: Connection, settings: ImageSettings) -> None:
+class _Channel:
+    """Pickles straight to and from a socket. A multiprocessing pipe would copy each image three more times."""
+
+    def __init__(self, end: socket.socket) -> None:
+        # Whatever default timeout the host program has set.
+        end.setblocking(True)
+        with end:
+            self._stream = end.makefile("rwb")
+
+    def send(self, value: object) -> None:
+        pickle.dump(value, self._stream, pickle.HIGHEST_PROTOCOL)
+        self._stream.flush()
+
+    def receive(self) -> Any:
+        return pickle.load(self._stream)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._stream.close()
+
+
+def _serve(end: socket.socket, lifeline: socket.socket, settings: ImageSettings) -> None:
     # A terminal or an init system signals the whole group, and the parent needs its workers to drain.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
-
-    # libpng remarks on every interlaced file.
+    # libpng remarks on every interlaced file, and Pillow on every damaged EXIF block.
     logging.getLogger("imagecodecs").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="PIL")
 
     from oddframe.imaging.prepare import prepare_all
 
-    with contextlib.suppress(EOFError, OSError):
-        pipe.send(True)
+    with contextlib.closing(_Channel(end)) as channel, contextlib.suppress(*_HUNG_UP):
         while True:
-            pipe.send(prepare_all(pipe.recv(), settings))
+            channel.send(prepare_all(channel.receive(), settings))
 
 
-def _exit_with_parent(lifeline: Connection) -> None:
+def _exit_with_parent(lifeline: socket.socket) -> None:
     """Nothing is ever sent on the lifeline: it wakes when the parent's end closes, even after kill -9."""
-    lifeline.poll(None)
+    lifeline.setblocking(True)
+    with contextlib.suppress(OSError):
+        lifeline.recv(1)
     os._exit(0)
