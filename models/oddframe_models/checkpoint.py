@@ -48,7 +48,7 @@ class Checkpoint:
             return None
         groups: Groups = {}
         try:
-            with safe_open(self._path, "pt") as file:  # type: ignore[no-untyped-call]
+            with safe_open(self._path, "pt") as file:
                 saved = file.metadata() or {}
                 course = Course(**json.loads(saved["course"]))
                 if differing := [part for part, value in self._run.items() if saved[part] != value]:

@@ -13,9 +13,10 @@ from oddframe_models.errors import ModelError
 from oddframe_models.layers import narrowed
 from oddframe_models.replay import Replayer
 
-_CPU_CHUNK = 8
+_CPU_CHUNK = 16
 """Larger chunks leave the cache."""
-_SAFE_IN_16_BITS = (1.5, 10.0)
+_MOST_BITS = 8.0
+_MOST_REPEATS = 0.2
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -34,8 +35,8 @@ def pick_device(name: str = "auto") -> torch.device:
 class Runner:
     """Runs a model's own `assess`, with its convolutions in 16 bits where the device is faster at those.
 
-    Sixteen bits are not enough for an image that the model finds almost free or wildly dear. Such an image is
-    scored again in float32.
+    Rounding errors cancel over an ordinary image's pixels. They add up where the pixels repeat, and grow where the
+    model is far from anything that it knows, so those images are scored in float32.
     """
 
     def __init__(self, model: Density, device: torch.device | str) -> None:
@@ -51,12 +52,17 @@ class Runner:
         pixels = torch.from_numpy(np.require(images, np.uint8, ["C", "W"])).permute(0, 3, 1, 2)
         if self._narrow is None:
             return _joined(self._exact(pixels))
-        result = _joined(self._narrow(pixels))
-        low, high = _SAFE_IN_16_BITS
-        again = ~((low < result.nll) & (result.nll < high))
-        if again.any():
-            for column, exact in zip(result, _joined(self._exact(pixels[again])), strict=True):
-                column[again] = exact
+        varied = torch.from_numpy(_repeats(images) < _MOST_REPEATS)
+        if not varied.any():
+            return _joined(self._exact(pixels))
+        narrow = _joined(self._narrow(pixels if varied.all() else pixels[varied]))
+        trusted = varied.masked_scatter(varied, narrow.nll < _MOST_BITS)
+        if trusted.all():
+            return narrow
+        exact = _joined(self._exact(pixels[~trusted]))
+        result = Assessment(*(column.new_empty(len(pixels), *column.shape[1:]) for column in exact))
+        for column, narrow_part, exact_part in zip(result, narrow, exact, strict=True):
+            column[trusted], column[~trusted] = narrow_part[trusted[varied]], exact_part
         return result
 
     @cached_property
@@ -66,8 +72,17 @@ class Runner:
     def _prepare(self, model: Density) -> Callable[[Tensor], list[Assessment]]:
         if self._device.type == "cuda":
             return Replayer(model, self._device)
-        return lambda pixels: [model.assess(chunk) for chunk in pixels.split(_CPU_CHUNK)]
+        return lambda pixels: [model.assess(chunk) for chunk in torch.split(pixels, _CPU_CHUNK)]
 
 
 def _joined(parts: list[Assessment]) -> Assessment:
     return Assessment(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+
+def _repeats(images: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The share of pixels with the colour of one 4 up or left. Black and white, a tail's mass, are not counted."""
+    planes = images[:, ::4, ::4].astype(np.int32)
+    colours = planes[..., 0] << 16 | planes[..., 1] << 8 | planes[..., 2]
+    here = colours[:, 1:, 1:]
+    repeated = (here == colours[:, :-1, 1:]) | (here == colours[:, 1:, :-1])
+    return np.asarray((repeated & (here != 0) & (here != 0xFFFFFF)).mean((1, 2)))

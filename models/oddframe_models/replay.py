@@ -21,7 +21,8 @@ class Replayer:
 
     def __init__(self, model: Density, device: torch.device) -> None:
         self._weights = {name: value.to(device, copy=True) for name, value in model.state_dict().items()}
-        key = (model.family, device, *((value.shape, value.dtype) for value in self._weights.values()))
+        precisions = frozenset(value.dtype for value in self._weights.values())
+        key = model.family, tuple(model.size.items()), precisions, device
         self._graphs = _shared.get(key) or _shared.setdefault(key, _Graphs(model, device))
 
     def __call__(self, images: Tensor) -> list[Assessment]:

@@ -78,12 +78,8 @@ class _Run:
         augment: Augment | None,
         file: Checkpoint | None,
     ) -> None:
-        self.model, self.images, self.schedule, self.device = (
-            model.to(device).train(),
-            images,
-            schedule,
-            device,
-        )
+        self.model, self.images, self.schedule, self.device = model.train(), images, schedule, device
+        model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.seed, self.augment, self.file = seed, augment, file
         self.held_out = held_out[torch.randperm(len(held_out), generator=self._generator(0))]
         self.batch = min(schedule.batch, len(images))
@@ -94,7 +90,7 @@ class _Run:
         if file and (saved := file.load()):
             self.course, groups = saved
             model.load_state_dict(groups["weights"])
-            self.stepper.restore(groups.get("optimiser", {}))
+            self.stepper.restore(groups["optimiser"])
             self.best = groups.get("best", {})
         else:
             model.start_from(next(self._batches()).to(device))
@@ -129,7 +125,7 @@ class _Run:
             last = time.monotonic()
         self.model.load_state_dict(self.best)
         self.model.zero_grad()
-        self.model.cpu().eval()
+        self.model.eval().to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
         return course
 
     def _generator(self, *place: int) -> Generator:
@@ -138,10 +134,8 @@ class _Run:
         return Generator().manual_seed(int(entropy[0]))
 
     def _seed_noise(self) -> None:
-        cuda = self.device.type == "cuda"
-        generator = (
-            torch.cuda.default_generators[torch.cuda.current_device()] if cuda else torch.default_generator
-        )
+        index = next(self.model.parameters()).device.index
+        generator = torch.default_generator if index is None else torch.cuda.default_generators[index]
         generator.manual_seed((self.seed * 1_000_003 + self.course.step) % 2**63)
 
     def _batches(self) -> Iterator[Tensor]:
@@ -150,11 +144,12 @@ class _Run:
             generator = self._generator(1, epoch)
             order = torch.randperm(len(self.images), generator=generator)[: self.epoch_steps * self.batch]
             chunks = (
-                self.images[rows] for rows in order.split(self.batch * -(-_AUGMENT_AT_ONCE // self.batch))
+                self.images[rows]
+                for rows in torch.split(order, self.batch * -(-_AUGMENT_AT_ONCE // self.batch))
             )
             shown = (self.augment(chunk, generator) if self.augment else chunk for chunk in chunks)
             yield from itertools.islice(
-                (batch for chunk in shown for batch in chunk.split(self.batch)), skip, None
+                (batch for chunk in shown for batch in torch.split(chunk, self.batch)), skip, None
             )
             skip = 0
 
@@ -170,7 +165,9 @@ class _Run:
         wanted = course.judged or max(_CHECK_BATCH, int(self.schedule.steps * self.batch * _CHECK_SHARE))
         total, count = 0.0, 0
         self.model.eval()
-        for chunk in self.held_out[:wanted].split(_CHECK_BATCH * (8 if self.device.type == "cuda" else 1)):
+        for chunk in torch.split(
+            self.held_out[:wanted], _CHECK_BATCH * (8 if self.device.type == "cuda" else 1)
+        ):
             total, count = (
                 total + float(self.model.assess(chunk.to(self.device)).nll.sum()),
                 count + len(chunk),

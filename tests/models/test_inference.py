@@ -46,11 +46,12 @@ def test_fast_path_agrees_with_float32_on_a_cpu_alone_or_in_a_batch(family, devi
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_image_that_16_bits_cannot_score_is_scored_in_float32(device):
-    noise = noise_images(3)
-    expected = eager(trained("glow"), noise).nll
-    assert expected.min() > 10
-    torch.testing.assert_close(Runner(trained("glow"), device)(noise).nll, expected, atol=0, rtol=1e-4)
+def test_images_that_16_bits_cannot_score_are_scored_in_float32(device):
+    rows = [40, 0, 35, 1, 36, 39]
+    actual, expected = Runner(trained("glow"), device)(VIEWS[rows]), eager(trained("glow"), VIEWS[rows])
+    assert_agree(actual, expected)
+    hard = [0, 2, 4, 5]
+    torch.testing.assert_close(actual.pixel_bits[hard], expected.pixel_bits[hard], atol=1e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize("device", DEVICES)
