@@ -1,0 +1,134 @@
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from oddframe.cli.configured import settings
+from oddframe.cli.options import device_option
+from oddframe.cli.output import format_option, print_rows, progress_bars
+from oddframe.errors import InputError
+from oddframe.records import Payload, Score
+from oddframe.text import printable
+
+if TYPE_CHECKING:
+    from oddframe.scoring.baseline import Baseline
+    from oddframe.scoring.evaluation import ScoredSet
+
+_COLUMNS = ("odd", "score", "auroc", "auroc_low", "auroc_high", "fpr_at_95")
+_PATH = click.Path(path_type=Path)
+_RATE = click.FloatRange(1e-9, 1, max_open=True)
+
+_Found = Sequence[tuple[str, "Payload | Path"]]
+
+
+@click.command()
+@click.option("--baseline", required=True, type=_PATH, help="A file that `fit` wrote.")
+@click.option(
+    "--normal", required=True, multiple=True, type=_PATH, help="Normal images that the baseline has not seen."
+)
+@click.option(
+    "--odd", required=True, multiple=True, type=_PATH, help="One set of odd images. Repeat for more."
+)
+@click.option(
+    "--false-positive-rate", type=_RATE, help="Print a rule that flags this share of normal images."
+)
+@click.option("--false-negative-rate", type=_RATE, help="Print a rule that misses this share of odd images.")
+@click.option(
+    "--score",
+    "by",
+    default="surprise",
+    type=click.Choice(["surprise", "s", "detail_s", "nll", "complexity"]),
+    help="The score of the rule, and of the report's worst misses.",
+)
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write an HTML report here.")
+@device_option
+@format_option
+def command(
+    baseline: Path,
+    normal: tuple[Path, ...],
+    odd: tuple[Path, ...],
+    false_positive_rate: float | None,
+    false_negative_rate: float | None,
+    by: str,
+    report: Path | None,
+    device: str,
+    form: str,
+) -> None:
+    """Measure how well each score tells odd images from normal ones.
+
+    A row for each odd set and score gives the AUROC, its 95% interval, and the false-positive rate at 95% recall.
+    """
+    if false_positive_rate and false_negative_rate:
+        raise click.UsageError(
+            "give one of --false-positive-rate and --false-negative-rate: each decides the other"
+        )
+    if not (false_positive_rate or false_negative_rate or 0) < 1:
+        raise click.UsageError("a rate must be a number between 0 and 1")
+    if report and not report.parent.is_dir():
+        raise InputError(f"cannot write {report}: there is no folder {report.parent}")
+
+    from oddframe.imaging.inputs import find_images
+    from oddframe.scoring.baseline import Baseline
+
+    loaded = Baseline.load(baseline)
+    found = [
+        (", ".join(map(str, paths)), find_images(paths)) for paths in (normal, *([path] for path in odd))
+    ]
+
+    from oddframe.scoring.evaluation import compare
+    from oddframe.scoring.evaluation_threshold import choose_threshold
+
+    usual, *odd_sets = _score(found, loaded, device)
+    rows = (
+        {"odd": images.name, "score": score, **dataclasses.asdict(separation)}
+        for images in odd_sets
+        for score, separation in compare(usual, images).items()
+    )
+    print_rows(_COLUMNS, rows, form)
+
+    if lacking := [images.name for images in (usual, *odd_sets) if by not in images.scores]:
+        raise InputError(f"some images of {lacking[0]} are too small to have {by}; choose another --score")
+    threshold = None
+    if rate := false_positive_rate or false_negative_rate:
+        threshold = choose_threshold(usual, odd_sets, by, "normal" if false_positive_rate else "odd", rate)
+        click.echo(f"\n{threshold.rule}", err=form != "table")
+    if report:
+        from oddframe.scoring.report import render
+
+        try:
+            report.write_text(render(loaded, usual, odd_sets, threshold, settings().images, by), "utf-8")
+        except OSError as error:
+            raise InputError(f"cannot write {report}: {error.strerror}; choose another path") from error
+
+
+def _score(sets: Sequence[tuple[str, _Found]], baseline: Baseline, device: str) -> list[ScoredSet]:
+    from oddframe.imaging.pool import Pool
+    from oddframe.scoring.evaluation import ScoredSet, tabulate
+    from oddframe.scoring.scorer import Scorer, score_images
+
+    scorer, scored = Scorer(baseline, device), []
+    with Pool(settings().images) as pool, progress_bars() as bars:
+        task = bars.add_task("Scoring", total=sum(len(found) for _, found in sets))
+        for name, found in sets:
+            images, scores, failures = [], [], []
+            for image, outcome in zip(
+                found, score_images((each for _, each in found), scorer, pool), strict=True
+            ):
+                bars.advance(task)
+                if isinstance(outcome, Score):
+                    images.append(image)
+                    scores.append(outcome)
+                else:
+                    failures.append(printable(f"{image[0]}: {outcome}"))
+            if not scores:
+                raise InputError(f"no image of {name} can be scored; the first is {failures[0]}")
+            if failures:
+                click.echo(
+                    f"Left out {len(failures)} of {len(found)} images; the first is {failures[0]}", err=True
+                )
+            scored.append(ScoredSet(name, images, tabulate(scores, baseline.summary.scene.nll)))
+    return scored
