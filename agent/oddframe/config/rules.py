@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -102,7 +103,7 @@ class Drift(_Rule):
     """At 2, a change of half the size is enough; at 0.5 it takes twice the size."""
     frames: int = Field(30, ge=5, le=MAX_WINDOW)
     duration: Duration = 0
-    """A change must last `frames` frames and this long."""
+    """How much longer a change must last, once it has lasted `frames` frames."""
 
 
 class Frozen(Counted):
@@ -150,8 +151,10 @@ class TopK(_Rule):
     def _one_schedule(self) -> Self:
         if (self.every is None) == (self.cron is None):
             raise ValueError('give either every = "1h" or cron = "0 8 * * mon-fri"')
-        if self.cron is not None:
-            cron_trigger(self.cron, self.timezone)
+        if self.cron is not None and not cron_trigger(self.cron, self.timezone).get_next_fire_time(
+            None, datetime.now(UTC)
+        ):
+            raise ValueError(f"the cron line {self.cron!r} never comes due")
         return self
 
 

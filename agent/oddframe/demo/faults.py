@@ -19,7 +19,7 @@ def jpeg(pixels: Pixels, quality: int = 90) -> bytes:
 
 def blur(pixels: Pixels, strength: float = 1) -> Pixels:
     """Gaussian, σ 1.5."""
-    return np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(1.5 * strength)))
+    return np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(1.5 * float(strength))))
 
 
 def noise(pixels: Pixels, strength: float = 1) -> Pixels:

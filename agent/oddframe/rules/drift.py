@@ -7,13 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.config.rules import Drift
-from oddframe.rules.findings import Finding, Rank, Seen
+from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
 from oddframe.rules.limits import SIDES, Tests
 from oddframe.rules.reasons import UNFAMILIAR, diagnose
 from oddframe.rules.signals import CHANNELS, COLUMN
-
-SAME_ONSET = 50
-"""Symptoms that begin within this many frames of each other are one fault."""
 
 _TESTS = 2 * len(SIDES)
 _COVERED, _BLOCKED = SIDES.index(("covered", +1)), SIDES.index(("blocked", +1))

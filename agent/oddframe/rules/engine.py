@@ -162,6 +162,7 @@ class Watch:
         self, incident: Incident, observation: Observation | None, findings: dict[Member, Finding]
     ) -> bool:
         wanted = "rejected" if incident.rank == Rank.DELIVERY else "scored"
-        if not observation or observation.status != wanted or not incident.shown_by(self._scored, findings):
+        if not observation or observation.status != wanted:
             return False
-        return incident.consider(suspect(self._source, observation))
+        shown = any(findings[member].last_seen == self._scored for member in incident.members)
+        return shown and incident.shows_in(suspect(self._source, observation), self._scored)

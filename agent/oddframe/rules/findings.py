@@ -7,6 +7,9 @@ from oddframe.records import Observation
 from oddframe.rules.limits import Yardstick
 from oddframe.rules.signals import Reading
 
+SAME_ONSET = 50
+"""Symptoms that begin within this many frames of each other are one fault."""
+
 
 class Rank(IntEnum):
     """How much a finding tells. An incident is named for its highest."""

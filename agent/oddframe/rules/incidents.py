@@ -1,13 +1,11 @@
 """Gathers the findings of a source's rules into incidents: one fault, one alert."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from oddframe.config.rules import Rule
 from oddframe.records import Alert, Observation, Suspect
-from oddframe.rules.drift import SAME_ONSET
-from oddframe.rules.findings import Finding, Rank
+from oddframe.rules.findings import SAME_ONSET, Finding, Rank
 from oddframe.rules.reasons import UNFAMILIAR
 
 WORST_FRAMES = 5
@@ -32,12 +30,16 @@ class Incident:
     rank: Rank
     onset: int
     members: list[Member]
+    spell: tuple[int, int]
+    """The first and last frame of the latest unbroken spell in which the fault showed."""
 
     @classmethod
     def open(cls, source: str, rule: Rule, finding: Finding, time: float, frame: int | None) -> "Incident":
         name = alert_id(source, rule.name, time, frame)
         alert = Alert(name, rule.name, rule.kind, source, time, finding.reason, finding.evidence, frame)
-        return cls(alert, finding.rank, finding.onset, [(rule.name, finding.fired)])
+        return cls(
+            alert, finding.rank, finding.onset, [(rule.name, finding.fired)], (finding.onset, finding.fired)
+        )
 
     def accepts(self, finding: Finding) -> bool:
         """Whether the finding is another view of this fault."""
@@ -47,9 +49,10 @@ class Incident:
             return True
         if finding.rank > Rank.SUSTAINED:
             return False
-        # A high score alone does not say that it has a cause of its own, nor that it has none.
+        # High scores with no reason may be the first sign of a creeping fault, if they led up to it.
         vague = self.rank <= Rank.SCORE and self.alert.reason == UNFAMILIAR
-        return finding.rank <= Rank.SCORE or vague
+        led_up = self.spell[0] < finding.onset <= self.spell[1] + SAME_ONSET
+        return finding.rank <= Rank.SCORE or (vague and led_up)
 
     def join(self, rule: Rule, finding: Finding) -> None:
         alert = self.alert
@@ -61,16 +64,15 @@ class Incident:
                 alert.reason, alert.evidence = finding.reason, finding.evidence
         alert.also = [name for name in rules if name != alert.rule]
 
-    def consider(self, frame: Suspect) -> bool:
-        """Keeps the frame if it is among the worst."""
+    def shows_in(self, frame: Suspect, index: int) -> bool:
+        """Notes a frame that shows the fault, and says whether it is among the worst."""
+        first, last = self.spell
+        self.spell = (first if index - last <= SAME_ONSET else index), index
         frames = self.alert.frames
         if len(frames) == WORST_FRAMES and _oddness(frame) <= _oddness(frames[-1]):
             return False
         self.alert.frames = sorted([*frames, frame], key=_oddness, reverse=True)[:WORST_FRAMES]
         return True
-
-    def shown_by(self, index: int, findings: Mapping[Member, Finding]) -> bool:
-        return any(findings[member].last_seen == index for member in self.members)
 
     def snapshot(self) -> Alert:
         return replace(self.alert, frames=list(self.alert.frames), also=list(self.alert.also))

@@ -53,8 +53,8 @@ class SilenceDetector:
         self.findings.clear()
         if not state.count:
             state.first_time = state.last_time = observation.event_time
-        else:
-            gap = max(observation.event_time - state.last_time, 0.0)
+        # Frames of a warm-up come a second time once they are scored; those say nothing of the cadence.
+        elif (gap := observation.event_time - state.last_time) >= 0:
             state.recent_pause = max(gap, state.recent_pause * 0.5 ** (1 / 500))
             state.longest_pause = max(gap, state.longest_pause * 0.5 ** (gap / (28 * _DAY)))
             weight = max(1 / state.count, 0.01)

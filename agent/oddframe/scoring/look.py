@@ -39,6 +39,11 @@ class Look:
             self._smooth = by_texture[: TILES // 3]
             self._textured = by_texture[-np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) :]
 
+    @property
+    def fixed(self) -> bool:
+        """Whether the frames share a background."""
+        return self._background is not None
+
     @classmethod
     def fit(cls, frames: Sequence[Prepared]) -> Self:
         scenes, tiles = _stack(_sample(frames))
@@ -116,11 +121,16 @@ def calibrate(frames: Sequence[Prepared], held_out: Sequence[int], scores: Seque
     runs = groupby(is_repeat(frame.digest, recent) for frame in frames)
     return Norms(
         spreads=spreads,
-        independent="restless" not in look.to_arrays() and _are_unrelated(frames),
+        independent=are_independent(frames, look),
         size=sizes.pop() if len(sizes) == 1 else None,
         longest_repeat=max((len(list(run)) for repeated, run in runs if repeated), default=0),
         frames=len(frames),
     )
+
+
+def are_independent(frames: Sequence[Prepared], look: Look) -> bool:
+    """Whether the frames are like uploads, with neither a shared background nor a likeness to their neighbours."""
+    return not look.fixed and _are_unrelated(frames)
 
 
 def _are_unrelated(frames: Sequence[Prepared]) -> bool:

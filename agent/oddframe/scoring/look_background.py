@@ -21,8 +21,8 @@ _DARK = 12
 """Grey levels added before the logarithm, or the noise of shadows would pass for structure."""
 _FAINT = 0.05**2
 """The energy of gradients, in stops squared, under which a cell counts as featureless."""
-GREYISH = 0.03
-"""The saturation that noise and JPEG leave in a grey picture."""
+GREYISH = 0.06
+"""The saturation that noise, JPEG and a wandering white balance leave in a grey picture."""
 # Signs with no order to them; a formula, since a random generator's stream may change between releases.
 _PATTERN = np.sign(np.sin(np.arange(2.0 * _SIDE**2) ** 2 + 1)).astype(np.float32).reshape(2, _SIDE, _SIDE)
 
@@ -112,9 +112,12 @@ class Background:
         self._edges = _edges(stops)
         self._energy = _energy(self._edges)
         self._level = _cells(stops)
-        self._marked = self._energy > max(np.median(self._energy) / 2, _FAINT / 4)
+        landmarks = _landmarks(stops)
+        # What lingers in one place for half of the baseline enters the median, but it is no landmark.
+        steady = _cells(restless) < _cells(np.square(landmarks)) / 2
+        self._marked = steady & (self._energy > max(np.median(self._energy) / 2, _FAINT / 4))
         self._chroma, self._palette = chroma(colours), _palette(colours)
-        self._motion = Motion(_landmarks(stops), restless)
+        self._motion = Motion(landmarks, restless)
 
     def compare(self, scenes: Floats) -> dict[str, Floats]:
         """Signals for frames whose exposure has been matched to the background's."""
@@ -133,7 +136,7 @@ class Background:
         weaker = np.log2((energy + _FAINT / 8) / (self._energy + _FAINT / 8)) / 2
         return {
             "changed": changed.mean(axis=(1, 2)),
-            "intact": _mean((mismatch < 0.1).astype(np.float32), self._marked[None], least=1),
+            "intact": _mean((mismatch < 0.1).astype(np.float32), self._marked[None]),
             "contrast": _mean(weaker, self._marked & (likeness > 0.7)),
             "palette": np.abs(_palette(colours) - self._palette).mean(axis=1).sum(axis=1),
             **self._colours(chroma(colours), clear),
@@ -161,8 +164,11 @@ class Motion:
         motions = np.stack([across, down, x * down - y * across, x * across + y * down]).reshape(4, -1)
         # Pixels with traffic count less.
         self._trust = (1 / np.sqrt(restless + np.median(restless) + _FAINT / 25)).ravel()
-        self._motions = (motions * self._trust).astype(np.float32)
-        self._solver = np.linalg.pinv(self._motions, rcond=0.05)
+        steady = _WIDE @ (np.square(landmarks) - 2 * restless) @ _WIDE.T > 0
+        self._motions = (motions * steady.ravel() * self._trust).astype(np.float32)
+        # The ridge gives no motion in a direction in which the view has no edges.
+        ridge = 20 * np.eye(len(motions), dtype=np.float32)
+        self._solver = self._motions.T @ np.linalg.inv(self._motions @ self._motions.T + ridge)
         flips = landmarks, landmarks[::-1], landmarks[:, ::-1], landmarks[::-1, ::-1]
         self._views = np.reshape(flips, (4, -1))
 

@@ -1,0 +1,90 @@
+"""alibi-detect's online MMD on the same streams.
+
+Its licence bars depending on it, so it gets a virtual environment of its own, in which this file runs as a
+script. That environment borrows torch from ours.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import venv
+from pathlib import Path
+
+import numpy as np
+
+VERSION = "0.13.0"
+RUN_LENGTHS = (150, 10_000)
+"""The expected numbers of frames between false alarms that it is set to."""
+_WINDOW, _REFERENCE = 20, 1000
+
+
+def alarms(normal, streams):
+    """For each of `RUN_LENGTHS` and each stream of 32×32 pictures, the frames that raise an alarm."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "streams.npz"), normal, *streams)
+        done = subprocess.run([_python(), __file__, path], check=True, stdout=subprocess.PIPE)
+    return dict(zip(RUN_LENGTHS, json.loads(done.stdout), strict=True))
+
+
+def _python():
+    home = Path(
+        os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "oddframe", f"alibi-detect-{VERSION}"
+    )
+    python = home / "bin" / "python"
+    link = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}), "borrowed.pth")
+    if not link.exists():
+        venv.create(home, clear=True, with_pip=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", f"alibi-detect=={VERSION}"], check=True, stdout=sys.stderr
+        )
+        link.write_text(sysconfig.get_path("purelib"))
+    return python
+
+
+def _main(path):
+    import torch
+
+    # Recent torch has dropped TorchScript, with which alibi-detect decorates one small function.
+    if not hasattr(torch.jit, "script"):
+        torch.jit.script = lambda function: function
+    from alibi_detect.cd import MMDDriftOnline
+
+    torch.manual_seed(0)
+    np.random.seed(0)
+    # An untrained convolutional encoder to 32 numbers, the reduction that its authors suggest for images.
+    layers = [
+        layer
+        for before, after in ((3, 64), (64, 128), (128, 512))
+        for layer in (torch.nn.Conv2d(before, after, 4, stride=2), torch.nn.ReLU())
+    ]
+    encoder = torch.nn.Sequential(*layers, torch.nn.Flatten(), torch.nn.Linear(2048, 32))
+
+    @torch.no_grad()
+    def encode(pictures):
+        pixels = torch.from_numpy(pictures).permute(0, 3, 1, 2) / 255
+        return torch.cat([encoder(batch) for batch in pixels.split(128)]).numpy()
+
+    normal, *streams = np.load(path).values()
+    reference, streams = encode(normal[-_REFERENCE:]), list(map(encode, streams))
+    results = []
+    for length in RUN_LENGTHS:
+        detector = MMDDriftOnline(
+            reference, length, _WINDOW, backend="pytorch", n_bootstraps=max(2500, 3 * length), verbose=False
+        )
+        results.append([list(_alarms(detector, stream)) for stream in streams])
+    print(json.dumps(results))
+
+
+def _alarms(detector, stream):
+    detector.reset_state()
+    for number, features in enumerate(stream):
+        if detector.predict(features)["data"]["is_drift"]:
+            yield number
+            detector.reset_state()
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

@@ -1,0 +1,105 @@
+import pytest
+
+from oddframe.config.rules import BayesFactor, Drift, Threshold
+from tests.rules.timeline import FROZEN, REJECTED, alerts, frames, story
+
+CLEAN = frames(100)
+
+
+@pytest.mark.parametrize("view", ["s", "detail_s"])
+def test_bayes_factor_fires_on_a_lone_frame_on_either_view(view):
+    assert story(CLEAN, frames(1, **{view: 1}), frames(300)) == [
+        ("bayes_factor", "unfamiliar content", 100, 300)
+    ]
+
+
+def test_a_marginal_frame_of_video_is_no_alert_unless_the_rule_is_the_papers_own():
+    timeline = frames(100, s=0.5), frames(1, s=0.7)
+    assert not alerts(*timeline, baseline="unbeaten")
+    assert (
+        alerts(*timeline, baseline="unbeaten", rules=[BayesFactor(beyond_normal=False)])[0].fired_frame == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("bits", "odds", "fires"),
+    [(2800, 1, True), (3400, 1, False), (2800, 2.0**-600, False), (3400, 2.0**600, True)],
+)
+def test_evidence_is_in_bits_and_prior_odds_add_to_it(bits, odds, fires):
+    rule = BayesFactor(evidence_bits=bits, prior_odds=odds)
+    assert bool(alerts(CLEAN, frames(1, s=1), rules=[rule])) == fires
+
+
+@pytest.mark.parametrize("gap", [3, 30, 150])
+def test_odd_frames_that_keep_coming_are_one_incident(gap):
+    (alert,) = alerts((frames(gap) + frames(1, s=1)) * 12, frames(1500), baseline="uploads")
+    assert (alert.kind, alert.fired_frame, alert.state) == ("bayes_factor", gap, "resolved")
+
+
+def test_an_alert_names_its_worst_frames_worst_first():
+    (alert,) = alerts(CLEAN, [{"s": 1, "surprise": surprise} for surprise in (5, 9, 3, 8, 7, 4, 6)])
+    assert [frame.frame_id for frame in alert.frames] == [101, 103, 104, 106, 100]
+
+
+def test_n_of_the_last_m():
+    rule = Threshold(above=9, frames=3, of_last=10, resolve_after=5)
+    odd = frames(1, surprise=10)
+    assert not alerts((odd + frames(4)) * 5, rules=[rule])
+    assert story(odd, frames(4), odd, frames(3), odd, CLEAN, rules=[rule])[0][2:] == (9, 14)
+
+
+def test_a_duration_counts_event_time_and_starts_again_after_a_break():
+    rules = [Threshold(above=9, duration="4.95s")]
+    assert not alerts(frames(40, surprise=10), frames(1), frames(40, surprise=10), rules=rules)
+    assert alerts(frames(60, surprise=10), rules=rules)[0].fired_frame == 50
+    assert alerts(frames(60, surprise=10), rules=rules, fps=1)[0].fired_frame == 5
+
+
+def test_a_threshold_can_be_a_quantile_or_a_lower_bound():
+    timeline = frames(5, surprise=1.5), frames(1, surprise=2.5), frames(1, surprise=0, brightness=-0.2)
+    assert alerts(*timeline, rules=[Threshold(quantile=0.99)])[0].fired_frame == 5
+    assert alerts(*timeline, rules=[Threshold(score="brightness", below=-0.1)])[0].fired_frame == 6
+
+
+def test_a_rule_sees_only_its_sources():
+    for sources, fires in [(["ga*"], True), (["dock"], False), (["!gate"], False), (["!dock"], True)]:
+        assert bool(alerts(frames(1, surprise=10), rules=[Threshold(above=9, sources=sources)])) == fires
+
+
+def test_frozen_fires_and_resolves():
+    assert story(CLEAN, frames(60, **FROZEN), CLEAN) == [("frozen", "frozen", 125, 179)]
+
+
+def test_a_loop_of_a_few_buffers_is_frozen():
+    assert story(CLEAN, [{"digest": number % 3} for number in range(60)])[0][0] == "frozen"
+
+
+def test_repeats_that_the_baseline_had_are_not_frozen():
+    assert not alerts([{"digest": number // 2} for number in range(300)], baseline="doubled")
+    assert alerts(frames(40, **FROZEN), baseline="doubled")
+    assert not alerts(frames(300, **FROZEN), baseline="codec")
+    assert alerts(frames(700, **FROZEN), baseline="codec")
+    assert not alerts(frames(5000, **FROZEN), baseline="slide")
+
+
+def test_flat_fires_unless_the_source_is_normally_flat():
+    assert story(CLEAN, frames(30, range=1), CLEAN) == [("flat", "flat", 109, 149)]
+    assert not alerts(frames(100, range=1), baseline="blank")
+
+
+def test_static_is_noisy_not_flat():
+    assert story(CLEAN, frames(40, range=5, noise=50))[0][:2] == ("drift", "noisy")
+
+
+def test_rejects_fires_on_a_run_of_them_and_quotes_the_error():
+    assert not alerts((frames(19) + frames(1, **REJECTED)) * 20)
+    (alert,) = alerts(CLEAN, frames(15, **REJECTED), CLEAN)
+    assert (alert.kind, alert.fired_frame, alert.state) == ("rejects", 109, "resolved")
+    assert "not an image" in alert.evidence
+    assert [frame.frame_id for frame in alert.frames] == [109, 110, 111, 112, 113]
+
+
+@pytest.mark.parametrize("status", ["skipped", "warming"])
+def test_unscored_frames_neither_break_a_run_nor_end_an_alert(status):
+    timeline = (frames(1, **FROZEN) + frames(3, status=status)) * 30, frames(500, status=status)
+    assert story(*timeline, rules=[Drift(enabled=False)]) == [("frozen", "frozen", 100, None)]

@@ -1,0 +1,77 @@
+"""Made-up scores, so that a test can say "100 clean frames, then 60 blurred ones"."""
+
+import functools
+import itertools
+
+import numpy as np
+
+from oddframe.config.rules import with_defaults
+from oddframe.records import Observation, Score, ViewScore
+from oddframe.rules.backtest import backtest
+from oddframe.rules.engine import Engine
+from oddframe.rules.norms import Norms, Spread
+from oddframe.rules.signals import CHANNELS, SIGNALS, read
+
+BLURRED = {"sharpness": -1.5}
+BLACK = {"range": 0, "brightness": -5, "intact": 0, "changed": 1, "s": 1, "digest": 7}
+FROZEN = {"digest": 8}
+REJECTED = {"status": "rejected"}
+
+_USUAL = {"range": 150, "intact": 0.9, "changed": 0.05, "s": -1, "detail_s": -1}
+_VARIES = ("brightness", "contrast", "saturation", "sharpness", "blockiness", "s", "detail_s")
+
+
+def frames(count, **changes):
+    return [changes] * count
+
+
+def observations(timeline, baseline="camera", fps=10, seed=0):
+    """A frame is the channels in which it differs from normal, and perhaps a `pause` before it."""
+    rng, time = np.random.default_rng(seed), 0.0
+    for number, changes in enumerate(timeline):
+        time += changes.get("pause", 1 / fps)
+        status = changes.get("status", "scored")
+        score = _score(changes, changes.get("baseline", baseline), rng) if status == "scored" else None
+        yield Observation(number, time, time, status, score, "not an image" if status == "rejected" else None)
+
+
+def _score(changes, baseline, rng):
+    values = _USUAL | {"surprise": -np.log10(rng.random()), "digest": int(rng.integers(2**62))} | changes
+    for name, error in zip(
+        _VARIES, rng.normal(0, 0.4 if baseline == "uploads" else 0.02, len(_VARIES)), strict=True
+    ):
+        values[name] = values.get(name, 0) + (error / 3 if name in ("s", "detail_s") else error)
+    scene, detail = (ViewScore(4 + values[name], {"png": 4.0}) for name in ("s", "detail_s"))
+    signals = np.array([values.get(name, 0) for name in SIGNALS], np.float16).tolist()
+    size = values.get("size", (320, 240))
+    return Score(baseline, scene, detail, values["surprise"], signals, *size, values["digest"])
+
+
+@functools.cache
+def norms(baseline):
+    usual = {"blank": {"range": 2}, "unbeaten": {"s": 0.5}}.get(baseline, {})
+    scores = [each.score for each in observations(frames(2000, **usual), baseline, seed=99)]
+    readings = np.array([read(score, None) for score in scores])
+    return Norms(
+        spreads={name: Spread.of(column) for name, column in zip(CHANNELS[:-1], readings.T, strict=False)},
+        independent=baseline == "uploads",
+        size=None if baseline == "uploads" else (320, 240),
+        longest_repeat={"codec": 49, "doubled": 1, "slide": 1999}.get(baseline, 0),
+        frames=len(scores),
+    )
+
+
+def alerts(*parts, rules=(), **options):
+    """With the default rules, and `rules` besides or instead."""
+    return backtest(with_defaults(rules), norms, "gate", observations(itertools.chain(*parts), **options))
+
+
+def story(*parts, **options):
+    return [
+        (alert.kind, alert.reason, alert.fired_frame, alert.resolved_frame)
+        for alert in alerts(*parts, **options)
+    ]
+
+
+def watch(rules=(), state=None):
+    return Engine(with_defaults(rules), norms).resume("gate", state)
