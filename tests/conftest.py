@@ -60,3 +60,29 @@ def db(db_url):
 
     with Database(db_url, create=True) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def demo_db(tmp_path_factory):
+    """The URL of the SQLite database that `oddframe demo` leaves. Copy the file before changing it."""
+    from tests.support.command import oddframe
+
+    url = f"sqlite:///{tmp_path_factory.mktemp('demo')}/demo.db"
+    oddframe("demo", "--exit", "--db", url)
+    return url
+
+
+@pytest.fixture(scope="session")
+def baseline_file(tmp_path_factory):
+    from tests.support.baselines import tiny_baseline
+
+    tiny_baseline().save(path := tmp_path_factory.mktemp("baseline") / "tiny.baseline")
+    return path
+
+
+@pytest.fixture
+def webhook():
+    from tests.support.webhook import Webhook
+
+    with Webhook() as server:
+        yield server

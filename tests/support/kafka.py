@@ -104,8 +104,10 @@ class JarBroker:
 
 @contextmanager
 def broker(port=None):
-    """The address of a real broker: a container where Docker runs, else the jars."""
-    if docker_runs():
+    """The address of a real broker: the one named in the environment, else a container, else the jars."""
+    if running := os.environ.get("ODDFRAME_TEST_KAFKA"):
+        yield running
+    elif docker_runs():
         from testcontainers.community.kafka import KafkaContainer
 
         container = KafkaContainer().with_kraft()
@@ -116,8 +118,8 @@ def broker(port=None):
         with container:
             yield container.get_bootstrap_server()
     else:
-        with tempfile.TemporaryDirectory() as folder, JarBroker(folder, port) as running:
-            yield running.address
+        with tempfile.TemporaryDirectory() as folder, JarBroker(folder, port) as started:
+            yield started.address
 
 
 @contextmanager

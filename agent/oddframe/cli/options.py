@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import time
-from datetime import datetime
 
 import click
 
@@ -23,14 +22,12 @@ class Moment(click.ParamType[float]):
     name = "moment"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        from oddframe.config.base import parse_duration
+        from oddframe.config.moment import parse_moment
 
         try:
-            if "-" in value[1:]:
-                return datetime.fromisoformat(value).timestamp()
-            return max(0.0, time.time() - parse_duration(value))
-        except ValueError:
-            self.fail(f"{value!r} is neither a duration like 15m, 1h or 7d nor a time like 2027-01-31T09:00Z")
+            return parse_moment(value, time.time())
+        except ValueError as error:
+            self.fail(str(error))
 
 
 since_option = click.option("--since", type=Moment(), help="From this long ago (1h), or this ISO time.")

@@ -7,6 +7,7 @@ import click
 from oddframe.cli.configured import reloader, settings
 from oddframe.cli.logs import log_format_option, log_level_option, start_logging
 from oddframe.cli.options import db_option, device_option, host_option, token_option
+from oddframe.cli.serve import allow_host_option, host_names
 
 
 @click.command("run")
@@ -24,6 +25,7 @@ from oddframe.cli.options import db_option, device_option, host_option, token_op
 )
 @host_option
 @token_option
+@allow_host_option
 @device_option
 @click.option(
     "--workers", type=click.IntRange(1), help="Processes that decode and compress.  [default: one a core]"
@@ -41,6 +43,7 @@ def command(
     port: int | None,
     host: str,
     token: str | None,
+    names: tuple[str, ...],
     device: str,
     workers: int | None,
     log_format: str,
@@ -62,7 +65,9 @@ def command(
         if port:
             from oddframe.web.server import serving
 
-            resources.enter_context(serving(database, host=host, port=port, token=token, vitals=vitals))
+            resources.enter_context(
+                serving(database, host=host, port=port, token=token, vitals=vitals, names=host_names(names))
+            )
         if folder:
             stream = streams.folder_stream(database, tables, folder)
         else:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from oddframe.config.base import Section
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.config.images import ImageSettings
 from oddframe.config.receivers import LogSettings, NotifySettings, ReceiverSettings
@@ -20,10 +21,8 @@ from oddframe.config.service import (
 from oddframe.errors import ConfigError
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="ODDFRAME_", env_nested_delimiter="__", frozen=True, hide_input_in_errors=True
-    )
+class Settings(Section):
+    model_config = ConfigDict(validate_default=True)
 
     kafka_client: dict[str, Any] = Field({}, repr=False)
     envelope: EnvelopeSettings = EnvelopeSettings()
@@ -36,17 +35,6 @@ class Settings(BaseSettings):
     notify: NotifySettings = NotifySettings()
     retention: RetentionSettings = RetentionSettings()
     pictures: PictureSettings = PictureSettings()
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
 
     @field_validator("receivers")
     @classmethod
@@ -69,10 +57,29 @@ class Settings(BaseSettings):
         return self
 
 
+class _WithEnvironment(BaseSettings, Settings):
+    model_config = SettingsConfigDict(env_prefix="ODDFRAME_", env_nested_delimiter="__")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
 def validate(tables: Mapping[str, Any], origin: str) -> Settings:
     """Raises ConfigError with a line for each mistake, and never repeats a value, which may be a secret."""
+    if unknown := [key for key in tables if key not in Settings.model_fields]:
+        raise ConfigError(
+            f"{origin}: unknown table {unknown[0]!r}; there are: {', '.join(Settings.model_fields)}"
+        )
     try:
-        return Settings(**tables)
+        return _WithEnvironment(**tables)
     except SettingsError as error:
         raise ConfigError(f"an ODDFRAME_* variable that sets a whole table must hold JSON: {error}") from None
     except ValidationError as error:

@@ -127,5 +127,5 @@ class FolderStream(Stream):
         name = storable(file.path)
         self._known[name] = file.stamp
         position = Position(name, -1, 0, file.stamp)
-        message = Message(position, value, os.fsencode(file.source), (), sent_at, self._reached, error)
+        message = Message(position, value, storable(file.source).encode(), (), sent_at, self._reached, error)
         self._put(message, Mark([Progress(self._name, self._reached)]))

@@ -18,6 +18,7 @@ class Database:
     """An open database at this release's schema. Any fault of the server surfaces as StoreError."""
 
     def __init__(self, url: str, *, create: bool = False) -> None:
+        self.url = url
         self._engine = _engine(url, create)
         self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
         # SQLite's busy handler sleeps and is not fair, so this process's writers queue here instead.

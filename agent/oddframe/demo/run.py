@@ -1,0 +1,75 @@
+"""The demo: simulated cameras write into a folder, and the real agent watches it."""
+
+import itertools
+import os
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+from oddframe.config.service import LearnSettings
+from oddframe.config.settings import Settings
+from oddframe.demo.cameras import Camera
+from oddframe.service.agent import Agent
+from oddframe.service.streams import folder_stream
+from oddframe.service.vitals import Vitals
+from oddframe.store.database import Database
+
+FPS = 5
+WARM_UP = 300
+RECORDED = 600
+FAULTS = {"conveyor": ("covered", range(380, 450)), "dock": ("blur", range(500, 10**9))}
+_KEPT_FILES = 3 * 120 * FPS
+
+
+class Demo:
+    def __init__(self, db: Database, folder: Path, device: str) -> None:
+        self._db, self._folder, self._device = db, folder, device
+        self._cameras = [Camera(name) for name in ("road", "conveyor", "dock")]
+        # Not from the environment, whose receivers may page someone.
+        self._settings = Settings(learn=LearnSettings(frames=WARM_UP, time_budget=12))
+        self._files: deque[Path] = deque()
+        self._began_at = time.time() - RECORDED / FPS
+
+    def replay(self) -> None:
+        """Record the last two minutes, and let the agent learn each camera and catch up."""
+        for index in range(RECORDED):
+            self._shoot(index)
+        self._watch(Vitals(), until_idle=True)
+
+    def go_live(self, vitals: Vitals) -> None:
+        """Keep the cameras and the agent running until interrupted."""
+        stop = threading.Event()
+        now = int((time.time() - self._began_at) * FPS)
+        for index in range(RECORDED, now):
+            self._shoot(index)
+
+        def film() -> None:
+            for index in itertools.count(max(now, RECORDED)):
+                if stop.wait(self._began_at + index / FPS - time.time()):
+                    return
+                self._shoot(index)
+                while len(self._files) > _KEPT_FILES:
+                    self._files.popleft().unlink()
+
+        filming = threading.Thread(target=film)
+        filming.start()
+        try:
+            self._watch(vitals, until_idle=False)
+        finally:
+            stop.set()
+            filming.join()
+
+    def _shoot(self, index: int) -> None:
+        for camera in self._cameras:
+            fault, span = FAULTS.get(camera.name, (None, range(0)))
+            path = self._folder / camera.name / f"{index:06}.jpg"
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(camera.frame(index, fault if index in span else None))
+            os.utime(path, (self._began_at + index / FPS,) * 2)
+            self._files.append(path)
+
+    def _watch(self, vitals: Vitals, *, until_idle: bool) -> None:
+        agent = Agent(self._db, self._settings, device=self._device, vitals=vitals)
+        with folder_stream(self._db, self._settings, self._folder) as stream:
+            agent.run(stream, until_idle=until_idle)

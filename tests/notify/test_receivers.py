@@ -1,0 +1,91 @@
+import json
+import shutil
+import subprocess
+import time
+from contextlib import closing
+
+import httpx
+import pytest
+from kafka import KafkaConsumer
+
+from tests.notify.test_outbox import Office, alert
+from tests.support.agents import toml
+from tests.support.command import oddframe
+from tests.support.needs import need
+from tests.support.processes import free_port, listening, wait_until
+
+HOSTILE = "<script>=cmd()'; --\x1b[2J"
+
+
+@pytest.fixture
+def db_url(tmp_path):
+    return f"sqlite:///{tmp_path}/oddframe.db"
+
+
+@pytest.fixture
+def alertmanager(tmp_path):
+    program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
+    need(program, "Alertmanager is not installed")
+    (tmp_path / "am.yml").write_text("route: {receiver: none}\nreceivers: [{name: none}]\n")
+    port = free_port()
+    flags = [f"--config.file={tmp_path}/am.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="]
+    with subprocess.Popen(
+        [program, *flags, f"--web.listen-address=127.0.0.1:{port}"], stderr=subprocess.DEVNULL
+    ) as server:
+        wait_until(lambda: listening(port))
+        yield f"http://127.0.0.1:{port}"
+        server.kill()
+
+
+def test_alertmanager_holds_one_alert_from_firing_through_reminders_to_resolved(db, alertmanager):
+    def active():
+        return httpx.get(f"{alertmanager}/api/v2/alerts").json()
+
+    office = Office(
+        db, receivers=[{"kind": "alertmanager", "url": alertmanager, "labels": {"team": "vision"}}]
+    )
+    office.record(alert(HOSTILE))
+    office.courier.flush()
+    (first,) = active()
+    assert first["labels"].items() >= {"alertname": "drift", "source": HOSTILE, "team": "vision"}.items()
+
+    office.record(alert(HOSTILE, rule="flat", also=["drift"]))
+    time.sleep(0.01)
+    office.courier.remind()
+    wait_until(lambda: active()[0]["endsAt"] > first["endsAt"])
+    assert [each["fingerprint"] for each in active()] == [first["fingerprint"]]
+
+    office.record(alert(HOSTILE, rule="flat", resolved=True))
+    office.courier.flush()
+    wait_until(lambda: not active(), 10)
+
+
+def test_a_topic_gets_the_notification_as_json(db, kafka, topic):
+    office = Office(db, receivers=[{"kind": "kafka", "servers": kafka, "topic": topic}])
+    office.record(alert(), alert(resolved=True))
+    office.courier.flush()
+    with closing(KafkaConsumer(topic, bootstrap_servers=kafka, auto_offset_reset="earliest")) as consumer:
+        assert [json.loads(next(consumer).value)["state"] for _ in range(2)] == ["firing", "resolved"]
+
+
+def test_apprise_gets_text_with_no_control_characters(db, webhook):
+    office = Office(db, receivers=[{"kind": "apprise", "url": webhook.url.replace("http", "json")}])
+    office.record(alert(HOSTILE))
+    office.courier.flush()
+    (body,) = webhook.accepted
+    assert body["type"] == "failure"
+    assert body["message"] == r"<script>=cmd()'; --\x1b[2J: blurred. Less detail."
+
+
+def test_the_test_alert_reports_each_receiver_and_keeps_urls_secret(tmp_path, webhook):
+    hooks = [
+        {"kind": "webhook", "name": "good", "url": webhook.url},
+        {"kind": "webhook", "name": "down", "url": f"http://127.0.0.1:{free_port()}/hunter2"},
+    ]
+    done = oddframe(
+        "test-alert", "--config", toml(tmp_path / "c.toml", receivers=hooks), "--format", "jsonl", check=False
+    )
+    delivered = {row["receiver"]: row["delivered"] for row in map(json.loads, done.stdout.splitlines())}
+    assert (done.returncode, delivered) == (1, {"log": True, "good": True, "down": False})
+    assert [body["state"] for body in webhook.accepted] == ["firing", "resolved"]
+    assert "hunter2" not in done.stdout + done.stderr

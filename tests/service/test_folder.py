@@ -1,0 +1,70 @@
+import os
+import time
+
+from oddframe.config.service import PictureSettings, RetentionSettings
+from oddframe.store import retention
+from tests.support.agents import count, drain, live, query, write_files
+from tests.support.processes import wait_until
+
+
+def names(db):
+    return [path.rsplit("/", 1)[1] for (path,) in query(db, "SELECT origin FROM frames ORDER BY event_time")]
+
+
+def test_each_file_gets_one_row_through_restarts_and_retention(db, tmp_path, baseline, normal):
+    write_files(folder := tmp_path / "in", [*normal[:5], b"not an image"])
+    for other in ("notes.txt", ".hidden.png", "6.png.part"):
+        (folder / other).write_bytes(normal[0])
+    drain(db, folder, baseline)
+    assert (count(db, "frame_scores"), count(db, "frame_rejects")) == (5, 1)
+    retention.step(db, RetentionSettings(), PictureSettings(), time.time() + 1e8)
+    write_files(folder, normal[5:7], first=10)
+    (folder / "0.png").write_bytes(normal[9])
+    drain(db, folder, baseline)
+    assert sorted(names(db)) == ["0.png", "10.png", "11.png"]
+
+
+def test_sub_folders_are_sources_and_odd_names_are_kept(db, tmp_path, baseline, normal):
+    for place in ("in", "in/gate/2027/01", "in/=cmd()", os.fsdecode(b"in/caf\xe9")):
+        write_files(tmp_path / place, normal[:1])
+    (tmp_path / "in/gate/loop").symlink_to(tmp_path / "in")
+    drain(db, tmp_path / "in", baseline)
+    sources = sorted(source for (source,) in query(db, "SELECT source FROM frame_scores"))
+    assert sources == ["=cmd()", r"caf\xe9", "gate", "in"]
+
+
+def test_numbered_files_go_by_name_and_others_by_time(lite, tmp_path, baseline, normal):
+    (folder := tmp_path / "in").mkdir()
+    for name, modified in {"f10.png": 1000, "f9.png": 2000, "zebra.png": 3000, "apple.png": 4000}.items():
+        (folder / name).write_bytes(normal[0])
+        os.utime(folder / name, (modified, modified))
+    drain(lite, folder, baseline)
+    assert names(lite) == ["f9.png", "f10.png", "zebra.png", "apple.png"]
+
+
+def test_a_file_is_not_read_while_it_grows(lite, tmp_path, baseline, normal):
+    (folder := tmp_path / "in").mkdir()
+    with live(lite, folder, baseline), (folder / "slow.png").open("wb", buffering=0) as file:
+        for start in range(0, len(normal[0]), 40):
+            file.write(normal[0][start : start + 40])
+            time.sleep(0.03)
+        wait_until(lambda: count(lite))
+    assert query(lite, "SELECT status FROM frames") == [("scored",)]
+
+
+def test_frames_over_the_cap_are_counted_as_skipped(lite, tmp_path, baseline, normal):
+    for source in ("capped", "free"):
+        write_files(tmp_path / "in" / source, normal[:40])
+        for index in range(40):
+            os.utime(tmp_path / "in" / source / f"{index}.png", (1000.01 + index / 10,) * 2)
+    drain(lite, tmp_path / "in", baseline, intake={"max_fps": {"cap*": 2}})
+    totals = "SELECT name, scored, skipped FROM hours JOIN sources ON id = source_id ORDER BY name"
+    assert query(lite, totals) == [("capped", 8, 32), ("free", 40, 0)]
+
+
+def test_sources_past_the_limit_share_one_and_are_still_scored(db, tmp_path, baseline, normal):
+    for number in range(10):
+        write_files(tmp_path / "in" / f"request-{number}", normal[number : number + 1])
+    drain(db, tmp_path / "in", baseline, intake={"max_sources": 3})
+    counts = dict(query(db, "SELECT source, count(*) FROM frame_scores GROUP BY source"))
+    assert (len(counts), counts["(other)"]) == (4, 7)

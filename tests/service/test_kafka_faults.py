@@ -1,0 +1,263 @@
+"""What a broker, a database or a worker can do to a running agent. Each test counts every message at the end."""
+
+import resource
+import subprocess
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+from kafka import KafkaProducer, TopicPartition
+
+from oddframe.errors import ConfigError, StreamError
+from oddframe.service.pipeline import Pipeline
+from oddframe.service.vitals import Vitals
+from tests.support.agents import QUICK_REBALANCE, count, drain, live, places, produce, query
+from tests.support.command import Running
+from tests.support.kafka import JarBroker, admin, create_topic, jars_can_run
+from tests.support.needs import need
+from tests.support.processes import free_port, wait_until
+
+
+def test_a_mistyped_topic_is_an_error_and_is_not_created(lite, kafka, topic):
+    with pytest.raises(StreamError, match="'frames-typo'"):
+        drain(lite, (kafka, topic, "frames-typo"))
+    with admin(kafka) as client:
+        assert "frames-typo" not in client.list_topics()
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [("sasl_mechanisms", "did you mean sasl_mechanism"), ("enable_auto_commit", "cannot be set")],
+)
+def test_a_wrong_client_setting_is_named(lite, kafka, topic, key, message):
+    with pytest.raises(ConfigError, match=message):
+        drain(lite, (kafka, topic), kafka_client={key: "true"})
+
+
+def test_several_topics_and_every_codec(pg, kafka, baseline, normal):
+    topics = [create_topic(kafka) for _ in range(4)]
+    for topic, codec in zip(topics, ("gzip", "snappy", "lz4", "zstd"), strict=True):
+        produce(kafka, topic, normal[:20], key=None, compression_type=codec)
+    drain(pg, (kafka, *topics), baseline)
+    assert dict(query(pg, "SELECT source, count(*) FROM frame_scores GROUP BY source")) == dict.fromkeys(
+        topics, 20
+    )
+
+
+def test_transactions_are_neither_a_gap_nor_a_backlog(pg, kafka, topic, baseline, normal):
+    with closing(KafkaProducer(bootstrap_servers=kafka, transactional_id=topic)) as producer:
+        producer.init_transactions()
+        for end in (producer.commit_transaction, producer.abort_transaction, producer.commit_transaction):
+            producer.begin_transaction()
+            for value in normal[:10]:
+                producer.send(topic, value, b"cam")
+            producer.flush()
+            end()
+    wait_until(lambda: drain(pg, (kafka, topic), baseline) or count(pg) >= 20)
+    assert (count(pg), count(pg, "gaps")) == (20, 0)
+
+
+def test_a_new_group_can_start_at_the_end_and_then_misses_nothing(pg, kafka, topic, baseline, normal):
+    produce(kafka, topic, normal[:10])
+    drain(pg, (kafka, topic), baseline, kafka_client={"auto_offset_reset": "latest"})
+    later = produce(kafka, topic, normal[10:15])
+    drain(pg, (kafka, topic), baseline, kafka_client={"auto_offset_reset": "latest"})
+    assert places(pg) == later
+
+
+def test_expired_offsets_are_a_recorded_gap(pg, kafka, topic, baseline, normal):
+    early = produce(kafka, topic, normal[:10])
+    drain(pg, (kafka, topic), baseline)
+    later = produce(kafka, topic, normal[10:40])
+    partition = later[0][0]
+    with admin(kafka) as client:
+        client.delete_records({TopicPartition(topic, partition): 25})
+    drain(pg, (kafka, topic), baseline)
+    assert places(pg) == early + later[15:]
+    assert query(pg, "SELECT feed, first_offset, next_offset FROM gaps") == [(f"{topic}/{partition}", 10, 25)]
+
+
+@pytest.mark.parametrize("again", [5, 30], ids=["shorter", "longer"])
+def test_a_topic_that_is_re_created_is_read_from_its_start(pg, kafka, topic, baseline, normal, again):
+    with live(pg, (kafka, topic), baseline):
+        sent = produce(kafka, topic, normal[:10])
+        wait_until(lambda: count(pg) == 10)
+        with admin(kafka) as client:
+            client.delete_topics([topic])
+        create_topic(kafka, topic)
+        sent += produce(kafka, topic, normal[10 : 10 + again])
+        wait_until(lambda: count(pg) >= len(sent))
+    assert places(pg) == sorted(sent)
+
+
+def test_a_batch_slower_than_the_poll_interval_costs_no_rebalance(
+    pg, kafka, topic, baseline, normal, monkeypatch
+):
+    score, scored = Pipeline.score, []
+
+    def slowly(self, flight):
+        time.sleep(5 if flight.outcomes and not scored else 0)
+        scored.extend(flight.outcomes)
+        score(self, flight)
+
+    monkeypatch.setattr(Pipeline, "score", slowly)
+    sent = produce(kafka, topic, normal[:600])
+    client = QUICK_REBALANCE | {"max_poll_interval_ms": 3000, "max_poll_records": 20}
+    drain(pg, (kafka, topic), baseline, kafka_client=client, batch={"count": 20})
+    assert places(pg) == sorted(sent)
+    assert len(scored) == len(sent)
+
+
+def test_the_database_goes_down_and_comes_back(pg, postgres, kafka, topic, baseline, normal):
+    with live(pg, (kafka, topic), baseline, batch={"count": 32}):
+        sent = produce(kafka, topic, normal[:600])
+        wait_until(lambda: count(pg))
+        postgres.crash()
+        try:
+            sent += produce(kafka, topic, normal[600:], key=b"new")
+            time.sleep(2)
+        finally:
+            postgres.start()
+        wait_until(lambda: count(pg) >= len(sent) and not count(pg, "pending"))
+    assert places(pg) == sorted(sent)
+    assert query(pg, "SELECT sum(scored) FROM hours") == [(len(sent),)]
+
+
+def test_a_full_disk_stops_the_offsets_until_there_is_room(lite, kafka, topic, baseline_file, normal):
+    arguments = (
+        "--kafka",
+        kafka,
+        "--topic",
+        topic,
+        "--db",
+        lite.url,
+        "--baseline",
+        baseline_file,
+        "--workers",
+        1,
+    )
+    with Running("run", *arguments) as agent:
+        sent = produce(kafka, topic, normal[:10])
+        wait_until(lambda: count(lite) == 10)
+        # The log is a file too, and has to stay under the limit.
+        agent.process.rlimit(resource.RLIMIT_FSIZE, (30_000, resource.RLIM_INFINITY))
+        sent += produce(kafka, topic, normal[10:300])
+        wait_until(lambda: "cannot go on" in agent.log)
+        assert count(lite) == 10
+        agent.process.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        wait_until(lambda: count(lite) >= len(sent))
+    assert places(lite) == sorted(sent)
+
+
+def test_a_killed_worker_loses_and_rejects_nothing(pg, kafka, topic, baseline, normal):
+    others = set(psutil.Process().children())
+    with live(pg, (kafka, topic), baseline, batch={"count": 64}):
+        sent = produce(kafka, topic, normal)
+        wait_until(lambda: count(pg))
+        workers = [
+            child
+            for child in set(psutil.Process().children()) - others
+            if "tracker" not in str(child.cmdline())
+        ]
+        assert workers
+        for worker in workers:
+            worker.kill()
+        sent += produce(kafka, topic, normal[:100])
+        wait_until(lambda: count(pg) >= len(sent))
+    assert places(pg) == sorted(sent)
+    assert count(pg, "frame_rejects") == 0
+
+
+def test_a_camera_whose_clock_is_years_off_still_shows_in_the_last_hour(pg, kafka, topic, baseline, normal):
+    from oddframe.store.top import top
+
+    vitals = Vitals()
+    with (
+        live(pg, (kafka, topic), baseline, vitals),
+        closing(KafkaProducer(bootstrap_servers=kafka)) as producer,
+    ):
+        wait_until(lambda: vitals.unready() is None)
+        for source, years in ((b"past", -20), (b"right", 0), (b"future", 20)):
+            producer.send(
+                topic,
+                normal[0],
+                source,
+                timestamp_ms=int((time.time() + years * 3e7) * 1000) if years < 0 else None,
+                headers=[("timestamp", b"%d" % (time.time() + years * 3e7))],
+            )
+        wait_until(lambda: count(pg) == 3)
+    with pg.read() as connection:
+        found = top(connection, 10, since=time.time() - 3600, until=time.time())
+    assert {frame.source for frame in found} == {"past", "right", "future"}
+
+
+@pytest.fixture(scope="module")
+def own_broker(tmp_path_factory):
+    """One that can be killed, with a second listener for SASL over TLS."""
+    need(jars_can_run(), "this broker needs Java 17+ and Maven")
+    folder, port = tmp_path_factory.mktemp("broker"), free_port()
+    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+    request = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        "key.pem",
+        "-out",
+        "ca.pem",
+    ]
+    subprocess.run([*request, *subject], cwd=folder, check=True, capture_output=True)
+    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "ca.pem").read_text())
+    login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_agent="hunter2";'
+    properties = {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "both.pem",
+        "sasl.enabled.mechanisms": "PLAIN",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+    }
+    with JarBroker(folder, extra_listener=f"SASL_SSL://127.0.0.1:{port}", **properties) as broker:
+        broker.secure, broker.certificate = f"127.0.0.1:{port}", str(folder / "ca.pem")
+        yield broker
+
+
+def test_tls_and_sasl_pass_through(lite, own_broker, baseline, normal):
+    topic = create_topic(own_broker.address)
+    sent = produce(own_broker.address, topic, normal[:10])
+    client = {
+        "security_protocol": "SASL_SSL",
+        "ssl_cafile": own_broker.certificate,
+        "sasl_mechanism": "PLAIN",
+        "sasl_plain_username": "agent",
+    }
+    with pytest.raises(StreamError, match=r"cannot connect") as refusal:
+        drain(
+            lite,
+            (own_broker.secure, topic),
+            kafka_client=client | {"sasl_plain_password": "wrong!", "bootstrap_timeout_ms": 2000},
+        )
+    assert "wrong!" not in str(refusal.value)
+    drain(
+        lite, (own_broker.secure, topic), baseline, kafka_client=client | {"sasl_plain_password": "hunter2"}
+    )
+    assert places(lite) == sent
+
+
+def test_a_broker_that_is_down_is_not_a_silent_camera(pg, own_broker, baseline, normal):
+    topic = create_topic(own_broker.address)
+    with live(pg, (own_broker.address, topic), baseline, rules=[{"kind": "silent", "after": "5s"}]):
+        sent = produce(own_broker.address, topic, normal[:100])
+        own_broker.kill()
+        time.sleep(12)
+        assert count(pg, "alerts") == 0
+        own_broker.start()
+        sent += produce(own_broker.address, topic, normal[100:200])
+        wait_until(lambda: count(pg) >= len(sent))
+        # Now it really has stopped.
+        assert wait_until(lambda: query(pg, "SELECT kind FROM alerts WHERE resolved_at IS NULL")) == [
+            ("silent",)
+        ]
+    assert places(pg) == sorted(sent)

@@ -1,0 +1,108 @@
+import numpy as np
+
+from oddframe.config.settings import Settings
+from oddframe.rules.backtest import backtest
+from oddframe.rules.norms import Norms
+from oddframe.store import baselines, observations
+from tests.support.agents import count, drain, pngs, query, write_files
+from tests.support.baselines import normal_images
+from tests.support.command import oddframe, rows
+from tests.support.data import noise_images
+
+LEARN = {"frames": 120}
+
+
+def statuses(db):
+    return dict(query(db, "SELECT status, count(*) FROM frames GROUP BY status"))
+
+
+def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_scored(
+    db, db_url, tmp_path, normal
+):
+    write_files(folder := tmp_path / "cam", normal[:70])
+    drain(db, folder, learn=LEARN)
+    (source,) = rows("sources", "--db", db_url)
+    assert (source["state"], source["warming"]) == ("warming up", 70)
+
+    write_files(folder, [*normal[70:200], *pngs(noise_images(40)), *normal[200:400]], first=70)
+    drain(db, folder, learn=LEARN)
+    (source,) = rows("sources", "--db", db_url)
+    assert (source["warming"], source["scored"]) == (120, 320)
+    assert statuses(db) == {"warming": 120, "scored": 320}
+    assert count(db, "samples") == 0
+
+    def norms(digest):
+        return Norms.model_validate(baselines.norms(db, digest))
+
+    replayed = backtest(Settings().rules, norms, "cam", observations.stored(db, "cam"))
+    assert replayed
+    assert query(db, "SELECT id, reason, fired_frame, resolved_frame FROM alerts ORDER BY started_at") == [
+        (alert.id, alert.reason, alert.fired_frame, alert.resolved_frame) for alert in replayed
+    ]
+
+
+def test_with_pictures_off_no_pixel_reaches_the_database(lite, tmp_path, normal):
+    with lite.write() as connection:
+        connection.exec_driver_sql("CREATE TABLE leaks (n)")
+        for table in ("samples", "pictures"):
+            leak = "BEGIN INSERT INTO leaks VALUES (1); END"
+            connection.exec_driver_sql(f"CREATE TRIGGER leak_{table} AFTER INSERT ON {table} {leak}")
+    write_files(tmp_path / "cam", normal[:150])
+    drain(lite, tmp_path / "cam", learn=LEARN, pictures={"keep": False})
+    assert statuses(lite) == {"warming": 120, "scored": 30}
+    assert count(lite, "leaks") == 0
+
+
+def test_accept_besides_then_roll_back_export_and_import(lite, tmp_path, baseline, baseline_file, normal):
+    def run(*arguments):
+        return oddframe("baselines", *arguments, "--db", lite.url)
+
+    def active(source="cam"):
+        listed = rows("baselines", "list", "--db", lite.url, "--source", source)
+        return [row["baseline"] for row in listed if row["state"] == "active"]
+
+    night = pngs((normal_images(330, seed=3) // 3)[..., :1].repeat(3, -1).astype(np.uint8))
+    write_files(folder := tmp_path / "cam", [*normal[:50], *night[:60]])
+    drain(lite, folder, baseline, learn=LEARN)
+    assert query(lite, "SELECT count(*) FROM alerts WHERE resolved_at IS NULL") == [(1,)]
+
+    run("accept", "cam", "--besides")
+    write_files(folder, night[60:180], first=1000)
+    drain(lite, folder, baseline, learn=LEARN)
+    day, learnt = active()
+    assert day == baseline.hash
+
+    write_files(folder, [*night[180:], *normal[50:150]], first=2000)
+    drain(lite, folder, baseline, learn=LEARN)
+    used = [digest for (digest,) in query(lite, "SELECT baseline FROM frame_scores ORDER BY frame")]
+    assert used[-250:] == [learnt] * 150 + [day] * 100
+    assert query(lite, "SELECT count(*) FROM alerts WHERE resolved_at IS NULL") == [(0,)]
+
+    run("rollback", "cam")
+    assert active() == [day]
+    run("export", "cam", "--out", tmp_path / "day.baseline")
+    assert (tmp_path / "day.baseline").read_bytes() == baseline_file.read_bytes()
+    run("export", learnt[:8], "--out", tmp_path / "night.baseline")
+    run("import", tmp_path / "night.baseline", "future-cam")
+    assert active("future-cam") == [learnt]
+
+
+def test_a_damaged_stored_baseline_is_refused_at_the_start(lite, tmp_path, baseline, normal):
+    write_files(tmp_path / "cam", normal[:3])
+    drain(lite, tmp_path / "cam", baseline)
+    with lite.write() as connection:
+        connection.exec_driver_sql("UPDATE baselines SET content = substr(content, 1, 5000)")
+    done = oddframe("run", "--folder", tmp_path / "cam", "--db", lite.url, "--until-idle", check=False)
+    assert done.returncode == 1
+    assert f"Error: the stored baseline {baseline.hash[:12]} is damaged" in done.stderr
+
+
+def test_the_highway_runs_through_a_folder_with_no_baseline_and_no_alert(data, tmp_path):
+    url = f"sqlite:///{tmp_path}/highway.db"
+    oddframe("run", "--folder", data / "cameras" / "highway", "--db", url, "--until-idle")
+    (source,) = rows("sources", "--db", url)
+    assert (source["state"], source["warming"] + source["scored"], source["rejected"]) == ("normal", 1700, 0)
+    assert rows("alerts", "--db", url) == []
+    episodes, every = (rows("top", "--db", url, "-k", 5, *flag) for flag in ((), ("--every-frame",)))
+    assert episodes[0]["id"] == every[0]["id"]
+    assert sum(row["episode_frames"] for row in episodes) > 20
