@@ -193,7 +193,7 @@ class _Search:
                 return []
             # Short episodes are cheaper to drop after the query than to name in it.
             if span[0] < end and start < span[1] and span[1] - span[0] > 60:
-                query = query.where(frames.c.event_time.not_between(*span))
+                query = query.where(~frames.c.event_time.between(*span))
         if cell.after:
             after = sa.tuple_(
                 sa.literal(cell.after.score), sa.literal(cell.after.time, Time), sa.literal(cell.after.id)

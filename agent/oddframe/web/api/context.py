@@ -1,0 +1,31 @@
+"""What the routes share for as long as the server runs."""
+
+from functools import lru_cache
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from oddframe.rules.limits import Yardstick
+from oddframe.rules.norms import Norms
+from oddframe.store import baselines
+from oddframe.store.database import Database
+from oddframe.web.access import Access
+from oddframe.web.backtests import Backtests
+
+
+class Context:
+    def __init__(self, db: Database, access: Access) -> None:
+        self.db, self.access = db, access
+        self.backtests = Backtests(db)
+        # A baseline never changes. This reads on a connection of its own, so call it outside a transaction.
+        self.yardstick = lru_cache(maxsize=4096)(
+            lambda digest: Yardstick(Norms.model_validate(baselines.norms(db, digest)))
+        )
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Shared = Annotated[Context, Depends(_context)]

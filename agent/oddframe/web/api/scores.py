@@ -1,0 +1,165 @@
+"""Frames as rows: in time order, and the oddest first."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request
+
+from oddframe.records import Status
+from oddframe.scoring.verdict import verdict
+from oddframe.store import frame_detail, picture_search, sources
+from oddframe.store.frame_detail import StoredFrame
+from oddframe.store.top import Ranking, top
+from oddframe.web.api.context import Context, Shared
+from oddframe.web.api.fields import (
+    MAX_ID,
+    Limit,
+    Name,
+    Page,
+    Shape,
+    Since,
+    SourceName,
+    Time,
+    Until,
+    next_page,
+)
+
+MAX_RANK = 10_000
+
+router = APIRouter(tags=["frames"])
+
+
+class FrameRow(Shape):
+    frame: int
+    source: str
+    source_id: int
+    event_time: Time
+    status: Status
+    error: str | None
+    """Why it was rejected."""
+    surprise: float | None
+    """At 2, one normal frame in 100 is as odd."""
+    s: float | None
+    """nll − complexity. All three are in bits per dimension."""
+    nll: float | None
+    complexity: float | None
+    kafka_topic: str | None
+    kafka_partition: int | None
+    kafka_offset: int | None
+    file: str | None
+    item: int
+    """Its place among the images of its message."""
+    message_id: str | None
+
+
+class Explained(FrameRow):
+    odd: bool
+    """False where it looks normal."""
+    reason: str
+    evidence: str
+
+
+class Ranked(Explained):
+    episode_frames: int
+    """How many frames it stands for."""
+    picture: int | None
+    """The frame whose picture shows it: itself, or else the nearest in its episode that has one."""
+
+
+@router.get("/top")
+def list_oddest(
+    request: Request,
+    shared: Shared,
+    k: Limit = 10,
+    by: Ranking = "surprise",
+    source: Annotated[list[Name], Query(max_length=200, description="Only these sources'.")] = [],  # noqa: B006
+    since: Since = None,
+    until: Until = None,
+    every_frame: Annotated[bool, Query(description="Not only each episode's oddest.")] = False,
+    offset: Annotated[int, Query(ge=0, le=MAX_RANK, description="How many ranks to pass over.")] = 0,
+) -> Page[Ranked]:
+    """The oddest frames, one an episode."""
+    with shared.db.read() as connection:
+        for name in source:
+            sources.named(connection, name)
+        ranks = top(
+            connection,
+            offset + k + 1,
+            by=by,
+            names=source or None,
+            since=since,
+            until=until,
+            every_frame=every_frame,
+        )
+        sizes = {each.frame: each.episode_frames for each in ranks[offset : offset + k]}
+        stored = frame_detail.several(connection, sizes)
+        shown = picture_search.showing(connection, stored.values())
+    items = [
+        Ranked(**explained(shared, stored[frame]), episode_frames=size, picture=shown.get(frame))
+        for frame, size in sizes.items()
+        if frame in stored
+    ]
+    more = len(ranks) > offset + k and offset + k <= MAX_RANK
+    return Page(items=items, next=next_page(request, since, until, offset=offset + k) if more else None)
+
+
+@router.get("/scores")
+def list_scores(
+    request: Request,
+    shared: Shared,
+    source: SourceName = None,
+    message_id: Annotated[Name | None, Query(description="Only the frames of this message.")] = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Limit = 100,
+    after: Annotated[int, Query(ge=0, le=MAX_ID, description="Set by `next`.")] = 0,
+) -> Page[FrameRow]:
+    """Every frame of a source or of a message, scored or not, oldest first."""
+    if source is None and message_id is None:
+        raise HTTPException(422, "give source or message_id; /api/sources lists the sources")
+    with shared.db.read() as connection:
+        source_id = None if source is None else sources.named(connection, source).id
+        found = frame_detail.listing(
+            connection,
+            limit + 1,
+            source_id=source_id,
+            message_id=message_id,
+            since=since,
+            until=until,
+            after_id=after,
+        )
+    page = Page(items=[FrameRow(**row(frame)) for frame in found[:limit]])
+    if len(found) > limit:
+        last = found[limit - 1].seen
+        page.next = next_page(request, last.event_time, until, after=last.frame_id)
+    return page
+
+
+def row(frame: StoredFrame) -> dict[str, Any]:
+    seen, score, kafka = frame.seen, frame.seen.score, frame.partition >= 0
+    return {
+        "frame": seen.frame_id,
+        "source": frame.source,
+        "source_id": frame.source_id,
+        "event_time": seen.event_time,
+        "status": seen.status,
+        "error": seen.error,
+        "surprise": score and score.surprise,
+        **{name: score and getattr(score.scene, name) for name in ("s", "nll", "complexity")},
+        "kafka_topic": frame.origin if kafka else None,
+        "kafka_partition": frame.partition if kafka else None,
+        "kafka_offset": frame.offset if kafka else None,
+        "file": None if kafka else frame.origin,
+        "item": frame.item,
+        "message_id": frame.message_id,
+    }
+
+
+def explained(shared: Context, frame: StoredFrame) -> dict[str, Any]:
+    if score := frame.seen.score:
+        return row(frame) | verdict(score, shared.yardstick(score.baseline))._asdict()
+    reason, evidence = {
+        "rejected": ("unreadable", frame.seen.error or ""),
+        "skipped": ("skipped", "It was passed over, and has no score."),
+        "warming": ("warming up", "It came before its source had a baseline, and has no score."),
+    }[frame.seen.status]
+    return row(frame) | {"odd": frame.seen.status == "rejected", "reason": reason, "evidence": evidence}

@@ -1,0 +1,156 @@
+"""Sources: the state of each, its timeline, and muting."""
+
+import time
+from collections.abc import Sequence
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Body, Request
+
+from oddframe.errors import InputError
+from oddframe.rules.episodes import odd_above
+from oddframe.store import picture_search, sources, timeline
+from oddframe.store.pulse import pulses
+from oddframe.store.sources import Learning, Overview, Source, State
+from oddframe.web.api.context import Context, Shared
+from oddframe.web.api.fields import Limit, Offset, Page, Shape, Since, SourceId, Time, Until, next_page
+
+MAX_MUTE = 30 * 86_400
+_DEFAULT_SPAN = 6 * 3600
+
+router = APIRouter(tags=["sources"])
+
+
+class Band(Shape):
+    """Where the surprise of normal frames lies."""
+
+    low: float
+    high: float
+
+
+class SourceRow(Shape):
+    id: int
+    name: str
+    state: State
+    last_seen: Time | None
+    rate: float | None
+    """Frames a second over the last five minutes; null where they all came at once."""
+    surprise: float | None
+    """The mean of its last frames."""
+    trend: list[float | None]
+    """The mean surprise, step by step, over its last hour or its last frames."""
+    band: Band | None
+    baselines: list[str]
+    """The hashes of its present normals."""
+    learning: Learning | None
+    """Set while frames are collected for a new baseline."""
+    collected: int
+    problem: str | None
+    """Why the last attempt at a baseline failed."""
+    muted_until: Time | None
+    picture: int | None
+    """Its last normal frame that has a picture."""
+
+
+class Point(Shape):
+    """Some neighbouring frames."""
+
+    since: Time
+    until: Time
+    frames: int
+    rejected: int
+    mean: float | None
+    """Their mean surprise; null where none was scored."""
+    peak: float | None
+    frame: int | None
+    """The oddest of them; null where the point comes from a roll-up."""
+
+
+class Timeline(Shape):
+    since: Time
+    until: Time
+    band: Band | None
+    points: list[Point]
+
+
+@router.get("/sources")
+def list_sources(request: Request, shared: Shared, limit: Limit = 250, offset: Offset = 0) -> Page[SourceRow]:
+    """Every source, by name."""
+    with shared.db.read() as connection:
+        everyone = sources.overview(connection)
+    more = len(everyone) > offset + limit
+    items = _rows(shared, everyone[offset : offset + limit])
+    return Page(items=items, next=next_page(request, offset=offset + limit) if more else None)
+
+
+@router.get("/sources/{source}")
+def get_source(shared: Shared, source: SourceId) -> SourceRow:
+    """One source."""
+    with shared.db.read() as connection:
+        wanted = numbered(connection, source)
+        found = [each for each in sources.overview(connection) if each.source.id == wanted.id]
+    return _rows(shared, found)[0]
+
+
+@router.get("/sources/{source}/timeline")
+def get_timeline(shared: Shared, source: SourceId, since: Since = None, until: Until = None) -> Timeline:
+    """Surprise over time, in about 240 points at most. Without a window, its last six hours that have frames."""
+    now = time.time()
+    with shared.db.read() as connection:
+        normals = numbered(connection, source).baselines
+        first, last = timeline.extent(connection, source) or (now, now)
+        if until is None:
+            until = last if since is None else max(now, last)
+        if since is None:
+            since = min(max(first, until - _DEFAULT_SPAN), until)
+        points = [Point.model_validate(each) for each in timeline.points(connection, source, since, until)]
+    return Timeline(since=since, until=until, band=band(shared, normals), points=points)
+
+
+@router.post("/sources/{source}/mute")
+def mute_source(
+    shared: Shared,
+    source: SourceId,
+    seconds: Annotated[int, Body(embed=True, strict=True, ge=0, le=MAX_MUTE, description="0 ends a mute.")],
+) -> SourceRow:
+    """Tell no receiver of its new alerts for a while. One that is still firing at the end is announced then."""
+    with shared.db.write() as connection:
+        until = time.time() + seconds if seconds else None
+        sources.update(connection, numbered(connection, source).id, muted_until=until)
+    return get_source(shared, source)
+
+
+def numbered(connection: sa.Connection, source_id: int) -> Source:
+    for source in sources.every(connection):
+        if source.id == source_id:
+            return source
+    raise InputError(f"there is no source number {source_id}")
+
+
+def band(shared: Context, baselines: Sequence[str]) -> Band | None:
+    norms = [shared.yardstick(digest).norms for digest in baselines]
+    if not norms:
+        return None
+    return Band(low=min(each.band[0] for each in norms), high=max(map(odd_above, norms)))
+
+
+def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:
+    now, ids = time.time(), [each.source.id for each in listed]
+    with shared.db.read() as connection:
+        lately, pictures = pulses(connection, ids, now), picture_search.latest_normals(connection, ids)
+    rows = []
+    for each in listed:
+        source, pulse = each.source, lately[each.source.id]
+        rows.append(
+            SourceRow(
+                **{
+                    name: getattr(source, name) for name in ("id", "name", "baselines", "learning", "problem")
+                },
+                **{name: getattr(each, name) for name in ("state", "last_seen", "collected")},
+                **{name: getattr(pulse, name) for name in ("rate", "surprise", "trend")},
+                band=band(shared, source.baselines),
+                muted_until=source.muted_until if (source.muted_until or 0) > now else None,
+                picture=pictures[source.id],
+            )
+        )
+    return rows

@@ -1,0 +1,121 @@
+"""Replays the latest frames through the rules in force, so that even a new rule has a record.
+
+It runs in a process of its own at low priority: in a thread it would hold the GIL against the agent and the API.
+"""
+
+import os
+import statistics
+import threading
+import time
+from collections import Counter
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import structlog
+from loky import ProcessPoolExecutor
+
+from oddframe.config.rules import RULE
+from oddframe.rules.backtest import backtest
+from oddframe.rules.norms import Norms
+from oddframe.store import baselines, facts, frame_detail, sources
+from oddframe.store.database import Database
+
+FRAMES, FRAMES_EACH = 200_000, 50_000
+# A result stands for 60 times as long as it took, so that an open page costs a sixtieth of a core at most.
+_REST = 60
+_IDLE_SECONDS = 5
+
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    would_have_fired: dict[str, int]
+    frames: int
+    sources: int
+    seconds: float
+    finished_at: float
+
+
+class Status(NamedTuple):
+    state: Literal["running", "done", "failed"]
+    result: Result | None
+
+
+class Backtests:
+    """One at a time, and only when someone asks."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._lock = threading.Lock()
+        self._executor: ProcessPoolExecutor | None = None
+        self._rules: object = None
+        self._status = Status("done", None)
+        self._began_at = self._stale_at = 0.0
+
+    def current(self) -> Status:
+        with self._db.read() as connection:
+            rules = facts.get(connection, "rules") or []
+        with self._lock:
+            if self._status.state == "running" and self._future.done():
+                self._collect()
+            if rules != self._rules:
+                self._begin(rules, None)
+            elif self._status.state != "running" and time.time() > self._stale_at:
+                self._begin(rules, self._status.result)
+            return self._status
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    def _begin(self, rules: list[Any], last: Result | None) -> None:
+        self.close()
+        self._executor = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_stand_aside)
+        self._future: Future[Result] = self._executor.submit(replay, self._db.url, rules)
+        self._rules, self._status, self._began_at = rules, Status("running", last), time.time()
+
+    def _collect(self) -> None:
+        if error := self._future.exception():
+            _log.warning("the backtest of the rules failed", error=str(error))
+            self._status, self._stale_at = Status("failed", None), time.time() + _REST
+        else:
+            result = self._future.result()
+            self._status = Status("done", result)
+            self._stale_at = result.finished_at + _REST * (result.finished_at - self._began_at)
+
+
+def _stand_aside() -> None:
+    # In a group of its own, Ctrl-C does not reach it and print a traceback.
+    os.setpgrp()
+    os.nice(10)
+
+
+def replay(url: str, tables: list[Any]) -> Result:
+    rules = [RULE.validate_python(table) for table in tables]
+    # By id, since the sources' `top_k` windows are the same ones.
+    fired: dict[str, set[str]] = {}
+    counts, spans = [], []
+    with Database(url) as db:
+        with db.read() as connection:
+            everyone = sources.every(connection)
+        for source in everyone:
+            with db.read() as connection:
+                seen = frame_detail.latest(connection, source.id, min(FRAMES // len(everyone), FRAMES_EACH))
+            if seen:
+                counts.append(len(seen))
+                spans.append(seen[-1].event_time - seen[0].event_time)
+            alerts = backtest(
+                rules, lambda key: Norms.model_validate(baselines.norms(db, key)), source.name, seen
+            )
+            fired |= {alert.id: {alert.rule, *alert.also} for alert in alerts}
+    by_rule = Counter(name for names in fired.values() for name in names)
+    return Result(
+        would_have_fired={rule.name: by_rule[rule.name] for rule in rules},
+        frames=sum(counts),
+        sources=len(counts),
+        seconds=statistics.median(spans or [0.0]),
+        finished_at=time.time(),
+    )

@@ -1,0 +1,57 @@
+// One alert: where a notification's link leads.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { at, iso, now, seconds } from "../format.js";
+import { accept, acknowledge, mute, notices } from "../parts/actions.js";
+import { lasting, standing, title } from "../parts/alerts.js";
+import { dotted, heading, name, pill, section } from "../parts/layout.js";
+import { comparison, gallery } from "../parts/pictures.js";
+import { timelineChart } from "../parts/timeline.js";
+
+const LEAST_MARGIN = 45;
+// No baseline would make these go away.
+const NOT_ABOUT_LOOKS = ["silent", "rejects", "top_k"];
+
+export async function* alertPage({ id }) {
+  const alert = await get(`/alerts/${id}`);
+  const report = alert.kind === "top_k";
+  const shown = alert.picture ?? alert.frames[0]?.frame;
+  const about = alert.source_id && !report ? `/sources/${alert.source_id}` : null;
+  const [source, timeline, frame] = await Promise.all([
+    about && get(about),
+    about && get(`${about}/timeline`, around(alert)),
+    shown && !report ? get(`/frames/${shown}`).catch(unlessExpired) : null,
+  ]);
+  const story = dotted(
+    lasting(alert),
+    [report ? "at " : "since ", at(alert.started_at)],
+    ["rule ", name([alert.rule, ...alert.also].join(", "))],
+    alert.acknowledged_at && ["acknowledged at ", at(alert.acknowledged_at)],
+    alert.held && "not sent: its source was muted",
+  );
+  yield {
+    title: `${alert.source ?? alert.rule}: ${alert.reason}`,
+    body: [
+      heading(
+        [h("h1", null, title(alert)), h("p.lead", null, alert.evidence), h("div.line", null, pill(standing(alert)), h("span.muted", null, story))],
+        source && [acknowledge(alert), mute(source), !alert.resolved_at && !NOT_ABOUT_LOOKS.includes(alert.kind) && accept(source)],
+      ),
+      source && notices(source),
+      frame?.status === "scored" && comparison(frame, "During the alert"),
+      source && section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline, [alert])),
+      alert.frames.length > 0 && section(report ? "The frames" : "Its worst frames", null, gallery(alert.frames, { named: report })),
+    ],
+  };
+}
+
+function around(alert) {
+  const [start, end] = [seconds(alert.started_at), alert.resolved_at ? seconds(alert.resolved_at) : now()];
+  const margin = Math.max((end - start) / 2, LEAST_MARGIN);
+  return { since: iso(start - margin), until: iso(Math.min(end + margin, now())) };
+}
+
+function unlessExpired(error) {
+  if (error.status !== 404) throw error;
+  return null;
+}

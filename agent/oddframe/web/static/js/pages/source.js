@@ -1,0 +1,81 @@
+// One source: its timeline, its oddest frames, its alerts and its normals.
+
+import { get, link } from "../api.js";
+import { h } from "../dom.js";
+import { ago, at, count, iso, rate, seconds } from "../format.js";
+import { accept, mute, notices, rollBack } from "../parts/actions.js";
+import { alertCards, alertRows } from "../parts/alerts.js";
+import { choices, dotted, heading, name, nothing, pill, rows, section } from "../parts/layout.js";
+import { gallery } from "../parts/pictures.js";
+import { timelineChart } from "../parts/timeline.js";
+
+const RANGES = ["15m", "1h", "24h", "7d", "30d"];
+const LISTED = 6;
+
+export async function* sourcePage({ id, query }) {
+  const asked = { since: query.get("since"), until: query.get("until") };
+  const [source, timeline] = await Promise.all([get(`/sources/${id}`), get(`/sources/${id}/timeline`, asked)]);
+  // /top leaves out the frame at `since` itself, which here is often the source's first.
+  const window = { source: source.name, since: iso(seconds(timeline.since) - 0.001), until: asked.until };
+  const [oddest, firing, during, latest, normals] = await Promise.all([
+    get("/top", { ...window, k: LISTED }),
+    get("/alerts", { source: source.name, state: "firing" }),
+    get("/alerts", window),
+    get("/alerts", { source: source.name, state: "resolved", limit: LISTED }),
+    get("/baselines", { source: source.name }),
+  ]);
+  const ranges = [["Latest", null], ...RANGES.map((range) => [range, range])];
+  const seen = source.last_seen ? ["last frame ", ago(source.last_seen)] : "no frames yet";
+  yield {
+    title: source.name,
+    body: [
+      heading(
+        [
+          h("div.line", null, h("h1", null, name(source.name)), pill(source.state)),
+          h("p.muted", null, dotted(seen, source.rate > 0 && rate(source.rate))),
+        ],
+        [mute(source), accept(source)],
+      ),
+      notices(source),
+      firing.items.length > 0 && alertCards(firing.items),
+      section(
+        ["Surprise ", h("small.muted", null, at(timeline.since), " to ", at(timeline.until))],
+        choices("Window", ranges.map(([text, since]) => [text, { since, until: null }, since === asked.since && !asked.until])),
+        timelineChart(source.id, timeline, during.items),
+      ),
+      section(
+        "Oddest in this window",
+        h("a", { href: link("/top", window) }, "More"),
+        oddest.items.length ? gallery(oddest.items, { named: false }) : nothing("No scored frames in this window."),
+      ),
+      h(
+        "div.columns",
+        null,
+        section(
+          "Past alerts",
+          latest.next && h("a", { href: link("/alerts", { source: source.name }) }, "More"),
+          latest.items.length ? alertRows(latest.items) : nothing("None so far."),
+        ),
+        baselines(source, normals.items),
+      ),
+    ],
+  };
+}
+
+function baselines(source, listed) {
+  const row = ({ version, baseline, state, origin, created_at, summary }) =>
+    h(
+      "div.row.split-row",
+      null,
+      h(
+        "div",
+        null,
+        h("strong", null, `Version ${version} `),
+        h("code.muted", null, baseline.slice(0, 12)),
+        h("small", null, dotted([`${origin} `, ago(created_at)], `${summary.model} model`, count(summary.images, "frame"))),
+      ),
+      pill(state),
+    );
+  const undoable = !source.learning && listed.some(({ state }) => state === "earlier");
+  return section("Baselines", undoable && rollBack(source), listed.length ? rows(listed.map(row)) : nothing("The first is still to be learnt."));
+}

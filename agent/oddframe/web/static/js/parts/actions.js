@@ -1,0 +1,88 @@
+// What can be done about an alert or a source.
+
+import { send } from "../api.js";
+import { h } from "../dom.js";
+import { at, count, sentence } from "../format.js";
+import { refresh } from "../router.js";
+import { openDialog, toast } from "./dialog.js";
+import { name } from "./layout.js";
+
+const MUTES = { "30 minutes": 1800, "2 hours": 7200, "12 hours": 43_200, "3 days": 259_200 };
+
+const button = (kind, text, onclick) => h(kind, { type: "button", onclick }, text);
+const explanation = (text) => h("p.muted", null, text);
+
+function act(path, body, done) {
+  return async () => {
+    try {
+      await send("POST", path, body);
+      toast(done);
+    } catch (error) {
+      toast(`That did not work. ${sentence(error.message)}`);
+    }
+    refresh();
+  };
+}
+
+export function acknowledge(alert) {
+  if (alert.state !== "firing" || alert.acknowledged_at) return null;
+  const path = `/alerts/${encodeURIComponent(alert.id)}/acknowledge`;
+  return button("button.primary", "Acknowledge", act(path, null, "Acknowledged."));
+}
+
+export function mute(source) {
+  const ask = () =>
+    openDialog(
+      ["Mute ", name(source.name)],
+      explanation("Its new alerts are recorded but not sent. One that is still firing at the end is sent then."),
+      Object.entries(MUTES).map(([text, seconds]) =>
+        button("button.option", `For ${text}`, act(`/sources/${source.id}/mute`, { seconds }, `Muted for ${text}.`)),
+      ),
+    );
+  return button("button", "Mute…", ask);
+}
+
+export function accept(source) {
+  if (!source.baselines.length || source.learning) return null;
+  const option = (text, detail, besides) =>
+    button(
+      "button.option",
+      [text, h("small", null, detail)],
+      act(`/sources/${source.id}/accept`, { besides }, "The agent will learn from the next frames."),
+    );
+  const ask = () =>
+    openDialog(
+      ["Accept ", name(source.name), " as normal"],
+      explanation("The agent learns from the frames that come next, so do this only while they look right. You can roll it back."),
+      option("Instead of the present normal", "The change is for good: a camera was moved or replaced.", false),
+      option("As well as the present normal", "It comes and goes: night, or a second product.", true),
+    );
+  return button("button", "Accept as normal…", ask);
+}
+
+export function rollBack(source) {
+  const ask = () =>
+    openDialog(
+      ["Roll back ", name(source.name)],
+      explanation("The last change to its normals is withdrawn, and the ones before it apply again."),
+      button("button.primary", "Roll back", act(`/sources/${source.id}/roll-back`, null, "Rolled back.")),
+    );
+  return button("button", "Roll back…", ask);
+}
+
+/** What is being done to a source, each with the way to stop it. */
+export function notices(source) {
+  const notice = (text, action) => h("div.notice", null, h("p", null, text), action);
+  const stop = (text, path, body, done) => button("button", text, act(`/sources/${source.id}/${path}`, body, done));
+  const first = !source.baselines.length;
+  return [
+    source.muted_until &&
+      notice(["Muted until ", at(source.muted_until, { precise: false }), "."], stop("Unmute", "mute", { seconds: 0 }, "Unmuted.")),
+    source.learning &&
+      notice(
+        `Learning ${first ? "what is" : "a new"} normal: ${count(source.collected, "frame")} collected so far.`,
+        !first && stop("Call off", "roll-back", null, "Called off."),
+      ),
+    source.problem && notice(`The last attempt at a baseline failed: ${source.problem}`),
+  ];
+}

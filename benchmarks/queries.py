@@ -1,0 +1,230 @@
+"""Times top-k and each console page's data at 1 and 10 million rows, while frames are being written.
+
+Every time is over HTTP from `oddframe serve`; a page's is the sum of its requests, one after another.
+The two sizes take turns, so that other load on the machine weighs on both alike.
+"""
+
+import multiprocessing
+import os
+import re
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import click
+import httpx
+import psycopg
+
+from benchmarks.queries_data import LIVE_FPS, SOURCES, load, write
+from oddframe.store import facts
+from oddframe.store.database import Database
+from oddframe.text import iso
+from tests.support.command import Running, oddframe
+from tests.support.postgres import Postgres
+from tests.support.processes import free_port, wait_until
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--rows", default=10_000_000, help="The larger size. The smaller is a tenth of it.")
+@click.option("--every", default=4.0, help="Seconds between a source's stored frames.")
+@click.option(
+    "--database",
+    "kinds",
+    type=click.Choice(["sqlite", "postgresql"]),
+    multiple=True,
+    default=["sqlite", "postgresql"],
+)
+@click.option("--repeats", default=21)
+@click.option(
+    "--keep", type=click.Path(path_type=Path), help="Load into this folder, or reuse what it holds."
+)
+def main(rows, every, kinds, repeats, keep):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (keep or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        baseline, scores, picture = _camera(folder)
+        for kind in kinds:
+            with _databases(kind, folder, (rows // 10, rows)) as urls:
+                now = time.time()
+                ends = [
+                    _loaded(url, size, every, now, baseline, scores[0], picture) for size, url in urls.items()
+                ]
+                _report(kind, urls, ends, scores, repeats)
+
+
+def _camera(folder):
+    """A real baseline, some of its scores and a thumbnail, for the rows to be like."""
+    from oddframe.config.images import ImageSettings
+    from oddframe.demo.cameras import Camera
+    from oddframe.imaging.prepare import prepare
+    from oddframe.imaging.recipe import Recipe
+    from oddframe.imaging.thumbnail import thumbnail
+    from oddframe.scoring.baseline import Baseline
+    from oddframe.scoring.fitting import fit
+    from oddframe.scoring.scorer import Scorer
+
+    camera, path = Camera("road"), folder / "camera.baseline"
+    views = [prepare(camera.frame(n), Recipe(), ImageSettings()) for n in range(300)]
+    if not path.exists():
+        fit(views, Recipe(), time_budget=3, device="cpu").save(path)
+    baseline = Baseline.load(path)
+    return baseline, Scorer(baseline, "cpu").score(views), thumbnail(camera.frame(0), ImageSettings())
+
+
+class _KeptPostgres(Postgres):
+    """With PostgreSQL's default settings, and its files in a folder that outlasts it."""
+
+    def __init__(self, folder):
+        self._home = folder
+
+    def __enter__(self):
+        if not self._home.exists():
+            super().__enter__()
+            self._run("pg_ctl", "stop")
+            shutil.move(self._folder, self._home)
+        self.port, self._folder = free_port(), str(self._home)
+        self._user = "postgres" if os.geteuid() == 0 else None
+        self._home.parent.chmod(0o755)
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self._run("pg_ctl", "stop", "-t", "600")
+
+
+@contextmanager
+def _databases(kind, folder, sizes):
+    if kind == "sqlite":
+        yield {size: f"sqlite:///{folder}/rows_{size}.db" for size in sizes}
+        return
+    with _KeptPostgres(folder / "postgres") as server:
+        root = f"postgresql://oddframe@127.0.0.1:{server.port}"
+        with psycopg.connect(f"{root}/postgres", autocommit=True) as connection:
+            known = {name for (name,) in connection.execute("SELECT datname FROM pg_database")}
+            for name in {f"rows_{size}" for size in sizes} - known:
+                connection.execute(f"CREATE DATABASE {name}")
+        yield {size: f"{root}/rows_{size}" for size in sizes}
+
+
+def _loaded(url, rows, every, end, *models):
+    """When the loaded history ends."""
+    with Database(url, create=True) as db:
+        with db.read() as connection:
+            if earlier := facts.get(connection, "benchmark ends"):
+                return earlier
+        print(f"Loading {rows:,} rows into {db.name}", file=sys.stderr)
+        load(db, rows, every, end, *models)
+    if url.startswith("postgresql"):
+        # What autovacuum would have done over the days that the load stands for.
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE")
+    return end
+
+
+def _requests(client, end):
+    """By case. A page's are those that its script sends."""
+    hour, day = iso(end - 3600), iso(end - 86_400)
+    frame = client.get(f"/api/top?since={day}").json()["items"][0]["frame"]
+    alert = client.get("/api/alerts?state=firing&source=camera-01").json()["items"][-1]
+    one = "source=camera-01"
+
+    def source_page(window, since):
+        return [
+            *("status", "sources/1", f"sources/1/timeline{window}", f"top?k=6&{one}&since={since}"),
+            *(
+                f"alerts?{one}&{each}"
+                for each in ("state=firing", f"since={since}", "state=resolved&limit=6")
+            ),
+            f"baselines?{one}",
+        ]
+
+    month = iso(end - 30 * 86_400)
+    return {
+        "top 10, an hour": [f"top?since={hour}"],
+        "top 10, a day": [f"top?since={day}"],
+        "top 10, all time": ["top"],
+        "top 10 by S, all time": ["top?by=s"],
+        "top 10 of one source, all time": [f"top?{one}"],
+        "page: sources": [
+            "status",
+            "sources",
+            "alerts?state=firing&limit=4",
+            f"alerts?state=resolved&since={day}&limit=5",
+        ],
+        "page: oddest, a day": ["status", "status", f"top?k=24&since={day}"],
+        "page: oddest, all time": ["status", "status", "top?k=24"],
+        "page: a source": source_page("", iso(end - 6 * 3600)),
+        "page: a source, 30 days": source_page(f"?since={month}", month),
+        "page: a frame": ["status", f"frames/{frame}"],
+        "page: alerts": ["status", "alerts?state=firing", "alerts?state=resolved&limit=20", "rules"],
+        "page: an alert": [
+            *("status", f"alerts/{alert['id']}", "sources/1", f"frames/{alert['picture']}"),
+            f"sources/1/timeline?since={alert['started_at']}",
+        ],
+    }
+
+
+@contextmanager
+def _in_service(url, scores):
+    """A client of the database's server, and the count of the frames written to it since."""
+    spawn = multiprocessing.get_context("spawn")
+    stop, written = spawn.Event(), spawn.Value("q", 0)
+    writer = spawn.Process(target=write, args=(url, scores, stop, written))
+    writer.start()
+    try:
+        with Running("serve", "--db", url, "--port", 0) as server:
+            address = wait_until(lambda: re.search(r"http://\S+", server.log))[0]
+            wait_until(lambda: written.value > 2 * SOURCES * LIVE_FPS)
+            with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
+                yield client, written
+        assert writer.is_alive(), "the writer failed"
+    finally:
+        stop.set()
+        writer.join()
+
+
+def _milliseconds(work, *arguments):
+    began = time.perf_counter()
+    work(*arguments)
+    return 1000 * (time.perf_counter() - began)
+
+
+def _fetch(client, paths):
+    for path in paths:
+        client.get(f"/api/{path}").raise_for_status()
+
+
+def _report(kind, urls, ends, scores, repeats):
+    with ExitStack() as stack:
+        served = [stack.enter_context(_in_service(url, scores)) for url in urls.values()]
+        cases = [_requests(client, end) for (client, _), end in zip(served, ends, strict=True)]
+        times = {name: ([], []) for name in cases[0]}
+        began, before = time.monotonic(), served[1][1].value
+        for _ in range(repeats):
+            for name, both in times.items():
+                for (client, _), requests, taken in zip(served, cases, both, strict=True):
+                    taken.append(_milliseconds(_fetch, client, requests[name]))
+        rate = (served[1][1].value - before) / (time.monotonic() - began)
+        commands = {"top": ("top", "--db", urls[max(urls)]), "--help": ("--help",)}
+        starts = {name: [_milliseconds(oddframe, *line) for _ in range(5)] for name, line in commands.items()}
+    small, large = urls
+    print(
+        f"\n{kind}: {rate:.0f} frames a second were written meanwhile; load average {os.getloadavg()[0]:.1f}\n"
+    )
+    print(f"| Median of {repeats}, ms | {small:,} rows | {large:,} rows | Ratio | Slowest at {large:,} |")
+    print("|---|--:|--:|--:|--:|")
+    for name, both in times.items():
+        few, many = map(statistics.median, both)
+        print(f"| {name} | {few:.0f} | {many:.0f} | {many / few:.2f} | {max(both[1]):.0f} |")
+    for name, taken in starts.items():
+        print(
+            f"| `oddframe {name}`, start to exit (of 5) | | {statistics.median(taken):.0f} | | {max(taken):.0f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
