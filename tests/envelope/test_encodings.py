@@ -44,6 +44,7 @@ ENCODED = {
     "Node's Buffer": {"image": {"type": "Buffer", "data": list(PNG)}},
     "Java's bytes": {"image": np.frombuffer(PNG, np.int8).tolist()},
     "beside a thumbnail": {"thumbnail": b64(OTHER_PNG), "frame": TEXT, "url": "https://example.com/a.jpg"},
+    "beside other data": {"image": TEXT, "width": 16, "height": 12, "data": "a note", "file": "a/b.png"},
     "after many detections": {"found": [{"label": "car"}] * 5000, "z": {"image": TEXT}},
     "encoded twice": json.dumps(json.dumps({"image": TEXT})),
     "with a byte-order mark": json.dumps({"image": TEXT}).encode("utf-8-sig"),
@@ -71,6 +72,7 @@ RAW = {
     "V2 planes from 0 to 1": {"inputs": [tensor(PLANES[None] / 255, "FP32")]},
     "V2 planes from 0 to 255": {"inputs": [tensor(PLANES * 1.0, "FP32")]},
     "V2 in base64": {"inputs": [tensor(PIXELS, "UINT8") | {"data": b64(PIXELS.tobytes())}]},
+    "V2 with its shape as text": {"inputs": [tensor(PIXELS, "UINT8") | {"shape": ["12", "16", 3.0]}]},
     "V1 lists": {"instances": [PIXELS.tolist()]},
 }
 
@@ -116,7 +118,7 @@ def test_a_normalised_tensor_is_undone_with_its_mean_and_std():
         ({"status": "ok", "count": 3}, "its fields: status, count"),
         ({"image": None}, "image: it is missing or null"),
         ({"image": "@@@", "thumbnail": TEXT}, "image: it is text"),
-        ({"image": TEXT[:90] + "*" + TEXT[90:]}, "not valid base64"),
+        ({"image": TEXT[:90] + "*" + TEXT[90:]}, "nor valid base64"),
         ({"left": TEXT, "right": TEXT}, "left and right; set envelope.image"),
         ({"images": [TEXT] * 257}, "more than 256 images"),
         ({"height": 12, "width": 16, "data": BGR}, "RGB or BGR; set envelope.channel_order"),

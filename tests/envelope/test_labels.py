@@ -31,6 +31,7 @@ def test_the_usual_fields_name_the_source(fields):
         (b"", (), "frames"),
         (b"x", [("camera-id", b"gate")], "gate"),
         ("café".encode(), [("trace", None)], "café"),
+        ("cafe\u0301".encode(), (), "caf\u00e9"),
         (b"\0\0\0\x07", (), "00000007"),
         (b"rtsp://admin:secret@cam7/live", (), "rtsp://cam7/live"),
     ],
@@ -55,6 +56,10 @@ def test_a_request_id_is_not_taken_for_a_camera():
     headers = [("ce_id", b"r-1"), ("ce_inferenceservicename", b"cars"), ("ce_source", b"http://localhost/")]
     frame = only(message(request, b"r-1", [*headers, ("ce_time", b"2027-01-15T07:59:00Z")]))
     assert (frame.source, frame.message_id, frame.event_time) == ("cars", "r-1", NOW - 60)
+
+
+def test_a_models_results_beside_an_image_do_not_merge_cameras():
+    assert only(message(IMAGE | {"model_name": "cars", "predictions": [3]}, b"dock")).source == "dock"
 
 
 def test_configured_paths_replace_the_usual_names():
@@ -104,6 +109,7 @@ def test_a_batch_takes_its_sources_from_a_parallel_tensor(images):
         "2027-01-15 02:59:00 -0500",
         "2027-01-15 07:59:00 UTC",
         "2027-01-15 07:59:00",
+        "2027/01/15 07:59:00",
         {"sec": int(NOW) - 60, "nanosec": 0},
     ],
 )

@@ -18,7 +18,8 @@ def follow(value, *allow, **limits):
 
 def s3_event(key, name="s3:ObjectCreated:Put"):
     s3 = {"bucket": {"name": "site"}, "object": {"key": key}}
-    return {"Records": [{"eventName": name, "eventTime": "2027-01-15T07:59:00.000Z", "s3": s3, "source": {}}]}
+    record = {"eventName": name, "eventTime": "2027-01-15T07:59:00.000Z", "s3": s3, "source": {"name": "mc"}}
+    return {"EventName": name, "Key": f"site/{key}", "Records": [record]}
 
 
 @pytest.fixture

@@ -17,6 +17,13 @@ def test_a_folder_is_read_in_natural_order_passing_over_other_files(tmp_path):
     assert find_images([tmp_path]) == [(str(tmp_path / name), tmp_path / name) for name in names]
 
 
+def test_any_file_name_can_be_ordered(tmp_path):
+    names = ["².png", "١٢.png", "-1.png", "nan.png", "a\nb.png", "=1+1.png", "9" * 200 + ".png", "日本.png"]
+    for name in names:
+        (tmp_path / name).touch()
+    assert sorted(path.name for _, path in find_images([tmp_path])) == sorted(names)
+
+
 @pytest.mark.parametrize(
     ("shape", "count", "each"),
     [

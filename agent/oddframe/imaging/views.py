@@ -26,10 +26,10 @@ def masked(pixels: NDArray[np.uint8], mask: Sequence[Box]) -> NDArray[np.uint8]:
     """A copy with the boxes painted grey, so that nothing later can depend on what they held."""
     if not mask:
         return pixels
-    pixels = pixels.copy()
+    painted = (pixels[..., :1] if _is_grey(pixels) else pixels).copy()
     for rows, columns in _covered(pixels.shape[0], pixels.shape[1], mask):
-        pixels[rows, columns] = _MASK_GREY
-    return pixels
+        painted[rows, columns] = _MASK_GREY
+    return np.broadcast_to(painted, pixels.shape)
 
 
 def resized(pixels: NDArray[np.uint8], width: int = SIDE, height: int = SIDE) -> NDArray[np.uint8]:
@@ -37,7 +37,7 @@ def resized(pixels: NDArray[np.uint8], width: int = SIDE, height: int = SIDE) ->
     rows, columns, _ = pixels.shape
     if (rows, columns) == (height, width):
         return np.array(pixels, order="C")
-    grey = pixels.strides[2] == 0
+    grey = _is_grey(pixels)
     plane = pixels[..., 0] if grey else pixels
     band = min(max(rows // (height * _GAP), 1), _MOST_ROWS)
     image = Image.fromarray(_banded(plane, band)).resize(
@@ -50,6 +50,11 @@ def detail_view(pixels: NDArray[np.uint8], mask: Sequence[Box] = ()) -> NDArray[
     """A 4×4 grid of 8×8 tiles at native resolution, each of which is one JPEG block."""
     places = _tile_places(*pixels.shape[:2], tuple(mask))
     return None if places is None else pixels[places]
+
+
+def _is_grey(pixels: NDArray[np.uint8]) -> bool:
+    """As the decoder gives it: one plane that stands for all three."""
+    return pixels.strides[2] == 0
 
 
 def _banded(pixels: NDArray[np.uint8], band: int) -> NDArray[np.uint8]:

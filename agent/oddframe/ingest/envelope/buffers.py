@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.errors import ImageError
-from oddframe.ingest.envelope.fields import Field, Unsettled, plain
+from oddframe.ingest.envelope.fields import Field, Unsettled, count, plain
 from oddframe.records import Payload
 
 _SIZES = (("rows", "cols"), ("rows", "columns"), ("height", "width"))
@@ -28,7 +28,7 @@ def declared_size(field: Field) -> tuple[int, ...] | None:
     sizes = [[beside.get(name) for name in (*names, "channels")] for names in _SIZES]
     if isinstance(shape := beside.get("shape"), list) and len(shape) in (2, 3):
         sizes.append([*shape, 1][:3])
-    for height, width, channels in (map(_count, size) for size in sizes):
+    for height, width, channels in (map(count, size) for size in sizes):
         if height and width:
             return (height, width, channels) if channels else (height, width)
     return None
@@ -39,7 +39,7 @@ def raw_pixels(
 ) -> Payload:
     height, width = size[:2]
     order, sample = _layout(beside)
-    stride = _count(beside.get("step") or beside.get("stride"))
+    stride = count(beside.get("step") or beside.get("stride"))
     channels = size[2] if len(size) > 2 else len(order or "")
     channels = channels or (stride or len(data) // height) // width // sample.itemsize
     row = width * channels * sample.itemsize
@@ -79,9 +79,3 @@ def _layout(beside: Mapping[str, Any]) -> tuple[str | None, np.dtype[Any]]:
     if sample not in ("uint8", "uint16"):
         raise ImageError(f"its raw pixels are {sample}; send 8- or 16-bit RGB, BGR or grey")
     return order, np.dtype(sample).newbyteorder(">" if beside.get("isbigendian") else "<")
-
-
-def _count(value: object) -> int:
-    """A positive whole number however it is written, or else 0."""
-    found = re.fullmatch(r"([0-9]{1,9})(\.0)?", str(value)) if isinstance(value, int | float | str) else None
-    return int(found[1]) if found else 0

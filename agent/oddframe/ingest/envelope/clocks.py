@@ -9,6 +9,7 @@ from oddframe.records import Message
 _MOST_SECONDS = 1e11
 # A time with no zone that is this near the message's own can only be in UTC.
 _SAME_ZONE = 1800
+_LONGEST = 64
 _DATE_ALONE = len("2000-01-01")
 
 
@@ -36,7 +37,7 @@ def read_time(claim: object) -> datetime | float | None:
             return claim
         case {"sec": int(whole), "nanosec": int(nanos)} | {"seconds": int(whole), "nanos": int(nanos)}:
             return _epoch(whole * 10**9 + nanos)
-        case str():
+        case str() if len(claim) <= _LONGEST:
             return _epoch(claim) or _iso(claim.strip())
         case int() | float():
             return _epoch(claim)
@@ -45,7 +46,7 @@ def read_time(claim: object) -> datetime | float | None:
 
 def _iso(text: str) -> datetime | None:
     try:
-        time = datetime.fromisoformat(text.upper().replace(" UTC", "Z").replace(" +", "+"))
+        time = datetime.fromisoformat(text.upper().replace("/", "-").replace(" UTC", "Z").replace(" +", "+"))
     except ValueError:
         return None
     return time if len(text) > _DATE_ALONE else None

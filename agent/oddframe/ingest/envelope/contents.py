@@ -19,7 +19,8 @@ from oddframe.records import Payload
 
 def members(field: Field) -> Iterable[Field]:
     """A tensor of strings is a batch of encoded images, each of which may be bad on its own."""
-    if is_tensor(field.value) and isinstance(data := field.value["data"], list):
+    of_strings = is_tensor(field.value) and field.value.get("datatype", "BYTES") == "BYTES"
+    if of_strings and isinstance(data := field.value["data"], list):
         batch = field.child("data")
         if data and isinstance(data[0], str | bytes):
             return batch.children()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from enum import IntEnum
+from enum import IntEnum, auto
 from itertools import islice
 from typing import Any
 
@@ -14,12 +14,13 @@ from oddframe.imaging.formats import image_format
 from oddframe.imaging.inputs import is_image_name
 from oddframe.ingest.envelope.buffers import declared_size
 from oddframe.ingest.envelope.documents import base64_head
-from oddframe.ingest.envelope.fields import Field, Unsettled, plain
+from oddframe.ingest.envelope.fields import MOST_KEYS, Field, Unsettled, plain
 from oddframe.ingest.envelope.pointers import is_object_event, is_pointer
 from oddframe.ingest.envelope.tensors import has_image_shape, is_tensor
 
 MOST_IMAGES = 256
-_MOST_FIELDS = 20_000
+_MOST_FIELDS = 5000
+_FIRST_MEMBERS = 16
 _DEEPEST = 16
 
 _PICTURE = "image|img|frame|photo|picture|snapshot|jpe?g|png"
@@ -33,11 +34,13 @@ _SIDELINE = re.compile("thumb|preview|mask|crop|overlay|annotated|heatmap|icon|a
 class _Evidence(IntEnum):
     """The strongest first."""
 
-    CONTENT = 0
-    POINTER_TO_IMAGE = 1
-    POINTER = 2
-    NAME = 3
-    SIDELINE = 4
+    ENCODED = auto()
+    PIXELS = auto()
+    OBJECT_EVENT = auto()
+    POINTER_TO_IMAGE = auto()
+    POINTER = auto()
+    NAME = auto()
+    SIDELINE = auto()
 
 
 def locate(document: Field, path: Steps | None) -> list[Field]:
@@ -79,15 +82,20 @@ def _discover(start: Field) -> Iterator[Field]:
 
 
 def _leaves(start: Field) -> Iterator[Field]:
-    """Level by level, so that a long list of detections cannot use up the search before the image is seen."""
+    """Level by level, so that a deep tree of results cannot use up the search before the image is seen."""
     level, room = [start], _MOST_FIELDS
     for _ in range(_DEEPEST):
-        level = list(islice((child for field in level for child in field.children()), room))
+        level = list(islice((child for field in level for child in _searched(field)), room))
         room -= len(level)
         yield from filter(_is_leaf, level)
         level = [field for field in level if not _is_leaf(field)]
         if not level:
             return
+
+
+def _searched(field: Field) -> Iterator[Field]:
+    # A list's first members show what the rest are.
+    return islice(field.children(), _FIRST_MEMBERS if isinstance(field.value, list) else MOST_KEYS)
 
 
 def _is_leaf(field: Field) -> bool:
@@ -101,25 +109,29 @@ def _is_leaf(field: Field) -> bool:
 
 def _evidence(field: Field) -> _Evidence | None:
     value = field.value
-    if isinstance(value, dict):
-        if is_object_event(value):
-            return _Evidence.POINTER_TO_IMAGE
-        if _begins_like_image(_first(value["data"])):
-            return _Evidence.CONTENT
+    if is_object_event(value):
+        return _Evidence.OBJECT_EVENT
+    if is_tensor(value):
         if has_image_shape(value["shape"]):
             # Two axes are more often a batch of feature vectors.
-            return _Evidence.CONTENT if len(value["shape"]) > 2 else _Evidence.NAME
+            return _Evidence.PIXELS if len(value["shape"]) > 2 else _Evidence.NAME
         value = _first(value["data"])
     named = bool(_IMAGE_NAME.fullmatch(field.name))
     if isinstance(value, str) and is_pointer(value):
+        if not value.startswith("/") and "://" not in value:  # The name that the file had, most likely.
+            return _Evidence.SIDELINE
         if is_image_name(value.partition("?")[0]):
             return _Evidence.POINTER_TO_IMAGE
         return _Evidence.POINTER if named or _POINTER_NAME.fullmatch(field.name) else None
-    if isinstance(value, np.ndarray) or _begins_like_image(value):
-        return _Evidence.CONTENT
+    if _begins_like_image(value):
+        return _Evidence.ENCODED
+    if isinstance(value, np.ndarray):
+        return _Evidence.PIXELS
     if not named or not isinstance(value, str | bytes | list | None):
         return None
-    return _Evidence.CONTENT if value and len(value) > 16 and declared_size(field) else _Evidence.NAME
+    if value and len(value) > 1 and (isinstance(value[0], list) or declared_size(field)):
+        return _Evidence.PIXELS
+    return _Evidence.NAME
 
 
 def _begins_like_image(value: object) -> bool:

@@ -42,7 +42,7 @@ def from_base64(text: str) -> bytes:
     try:
         return pybase64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError:
-        raise ImageError("it is text, and not valid base64") from None
+        raise ImageError("it is text, and neither JSON nor valid base64") from None
 
 
 def base64_head(text: str) -> bytes:

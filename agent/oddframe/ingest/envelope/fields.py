@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +13,7 @@ from oddframe.config.field_path import Steps
 from oddframe.errors import ImageError
 
 # Names are looked for among so many keys of an object, so that a huge one is not read for each image.
-_MOST_KEYS = 256
+MOST_KEYS = 256
 
 
 class Unsettled(ImageError):
@@ -69,7 +70,13 @@ class Field:
 
     def keys_by_name(self) -> dict[str, str]:
         keys = self.value if isinstance(self.value, dict) else ()
-        return {plain(key): key for key in islice(keys, _MOST_KEYS)}
+        return {plain(key): key for key in islice(keys, MOST_KEYS)}
+
+
+def count(value: object) -> int:
+    """A positive whole number however it is written, or else 0."""
+    found = re.fullmatch(r"([0-9]{1,9})(\.0)?", str(value)) if isinstance(value, int | float | str) else None
+    return int(found[1]) if found else 0
 
 
 def plain(key: object) -> str:

@@ -12,10 +12,12 @@ from oddframe.ingest.envelope.tensors import is_tensor
 _CAMERAS = ("cameraid", "camera", "cameraname", "camid", "cam", "sourceid", "deviceid", "sensorid")
 _CAPTURE_TIMES = ("capturedat", "capturetime", "eventtime", "timestamp", "timestampms", "timestampns")
 _NAMES = {
-    "source": (*_CAMERAS, "streamid", "inferenceservicename", "modelname", "source"),
+    "source": (*_CAMERAS, "streamid", "source"),
     "id": ("messageid", "frameid", "imageid", "requestid", "eventid", "id", "uuid"),
     "time": (*_CAPTURE_TIMES, "time", "ts", "stamp", "datetime", "createdat"),
 }
+# In an inference log the key is the request's id, and a CloudEvent's `source` is the logger's address.
+_LOGGED_NAMES = _NAMES | {"source": (*_CAMERAS, "streamid", "inferenceservicename", "modelname", "source")}
 _INFERENCE = ("inputs", "instances", "outputs", "predictions")
 _SUBTABLES = ("metadata", "meta", "header", "headers", "parameters", "attributes", "properties")
 
@@ -43,8 +45,9 @@ class Labels:
     def find(self, place: Place) -> dict[str, Field]:
         """By role: source, id and time. There is always a source."""
         found = {role: field for role, path in self._paths.items() if _says(field := _at(path, place))}
+        logged = _is_inference_log(place.field)
         for scope, keys in _scopes(place):
-            for role, names in _NAMES.items():
+            for role, names in (_LOGGED_NAMES if logged else _NAMES).items():
                 if (
                     role not in found
                     and role not in self._paths
@@ -54,7 +57,7 @@ class Labels:
         if place.pointer and "id" not in self._paths:
             found.setdefault("id", _at((POINTER,), place))
         if "source" not in found:
-            found["source"] = _default_source(place)
+            found["source"] = _default_source(place, logged)
         return found
 
     def meta(self, place: Place) -> dict[str, object]:
@@ -104,11 +107,16 @@ def _says(field: Field) -> bool:
     return bool(field.value.strip()) if isinstance(field.value, str | bytes) else field.value is not None
 
 
-def _default_source(place: Place) -> Field:
+def _is_inference_log(field: Field) -> bool:
+    """A request holds its images under one of these names, and a response holds nothing but results."""
+    if field.parent:
+        return "inputs" in field.steps or "instances" in field.steps
+    scopes = (field.value, field.child("data").value)
+    return any(isinstance(scope, dict) and name in scope for scope in scopes for name in _INFERENCE)
+
+
+def _default_source(place: Place, logged: bool) -> Field:
     if is_object_event(place.field.value):
         return next(place.field.select(("s3", "bucket", "name")))
     key = place.outside.child(KEY)
-    # In an inference log the key is the request's id.
-    scopes = [field.value for field in (*place.field.outwards(), place.field.child("data"))]
-    logged = any(isinstance(scope, dict) and name in scope for scope in scopes for name in _INFERENCE)
     return key if _says(key) and not logged else place.outside.child(TOPIC)

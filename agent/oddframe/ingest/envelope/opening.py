@@ -94,7 +94,7 @@ class Envelope:
     ) -> Frame:
         found = {role: field.value for role, field in self._labels.find(place).items()} if place else {}
         meta = self._labels.meta(place) if place else {}
-        source = self._source(found["source"]) if place else storable.name(message.key)
+        source = self._source(found["source"]) if place else storable.source(message.key)
         time, doubted = event_time(found.get("time"), message, self._settings)
         if doubted is not None:
             meta["claimed_time"] = doubted
@@ -111,7 +111,7 @@ class Envelope:
         )
 
     def _source(self, value: object) -> str | None:
-        name = storable.name(value)
+        name = storable.source(value)
         if name and (pattern := self._settings.source_pattern):
             found = pattern.search(name)
             return found[min(pattern.groups, 1)] if found else None

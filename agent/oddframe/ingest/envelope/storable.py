@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
 from hashlib import sha256
@@ -30,14 +31,20 @@ def name(value: object) -> str | None:
     """A source or an id. Long ones end in a hash, so that two do not become one."""
     if isinstance(value, bytes):
         value = _decoded(value)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
+    if isinstance(value, float) and (value.is_integer() or not math.isfinite(value)):
+        value = int(value) if math.isfinite(value) else None
     if value is None or isinstance(value, dict | list):
         return None
     whole = text(without_password(str(value)[:LONGEST_VALUE].strip()), LONGEST_VALUE)
     if len(whole) <= LONGEST_NAME:
         return whole or None
     return f"{whole[: LONGEST_NAME - 13]}…{sha256(whole.encode()).hexdigest()[:12]}"
+
+
+def source(value: object) -> str | None:
+    """macOS and Linux spell an accented name with different characters, and it is still one camera."""
+    found = name(value)
+    return name(unicodedata.normalize("NFC", found)) if found and not found.isascii() else found
 
 
 def json_value(value: object) -> object:

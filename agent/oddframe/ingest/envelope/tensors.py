@@ -13,7 +13,7 @@ from oddframe.config.envelope import EnvelopeSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.stacks import CHANNELS, as_stack
 from oddframe.ingest.envelope.buffers import in_rgb_order
-from oddframe.ingest.envelope.fields import Unsettled
+from oddframe.ingest.envelope.fields import Unsettled, count
 from oddframe.records import Payload
 
 _SHORTEST_SIDE = 8
@@ -34,7 +34,7 @@ def is_tensor(value: object) -> bool:
 
 def has_image_shape(shape: list[Any]) -> bool:
     """As opposed to that of boxes, tokens or a feature vector."""
-    return 2 <= len(shape) <= 4 and sum(isinstance(n, int) and n >= _SHORTEST_SIDE for n in shape[-3:]) >= 2
+    return 2 <= len(shape) <= 4 and sum(count(n) >= _SHORTEST_SIDE for n in shape[-3:]) >= 2
 
 
 def tensor_images(
@@ -47,7 +47,7 @@ def tensor_images(
             array = np.frombuffer(data, _PACKED[datatype or "uint8"])
         else:
             array = np.asarray(data) if _all_numbers(data) else np.asarray(None)
-        array = array if shape is None else array.reshape(shape)
+        array = array if shape is None else array.reshape([count(n) for n in shape[:8]])
     except (KeyError, OverflowError, TypeError, ValueError):
         array = np.asarray(None)
     if array.dtype.kind not in "uif" or not array.size:
