@@ -74,6 +74,7 @@ def gone(process):
 @pytest.fixture(scope="module")
 def pool():
     with Pool(ImageSettings(), 2) as pool:
+        pool.start()
         yield pool
 
 

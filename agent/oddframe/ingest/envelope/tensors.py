@@ -90,9 +90,9 @@ def _denormalised(stack: NDArray[Any], low: float, high: float, settings: Envelo
     if settings.mean and settings.std:
         if len(settings.mean) > 1 and stack.shape[3:] != (3,):
             raise ImageError("it does not have the three channels that envelope.mean has")
-        return (stack * np.array(settings.std) + np.array(settings.mean)) * 255
+        return np.asarray((stack * np.array(settings.std) + np.array(settings.mean)) * 255)
     if low >= -_SLACK and high <= 1 + _SLACK:
-        return stack * 255
+        return np.asarray(stack * 255)
     if high > _MOST_DEVIATIONS or (low >= 0 and not (stack % 1).any()):
         return stack
     imagenet = stack.shape[3:] == (3,) and max(-low, high) > 1 + _SLACK
