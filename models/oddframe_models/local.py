@@ -17,10 +17,13 @@ from oddframe_models.schedule import Preset, Schedule
 
 PRESETS = {
     "default": Preset({"radius": 2, "width": 32, "components": 2}, Schedule(batch=4, rate=1e-2, steps=8000)),
+    "large": Preset({"radius": 3, "width": 96, "components": 4}, Schedule(batch=8, rate=6e-3, steps=20_000)),
 }
 
 _PIXELS = SIDE * SIDE
 _LEAST_UNIT = 0.25
+_FIRST_UNIT = 32.0
+"""Of the first pixel, which has no neighbours."""
 
 
 class Local(Density):
@@ -28,75 +31,100 @@ class Local(Density):
     inside: Tensor
     shares: Tensor
     anchor_shares: Tensor
+    least_unit: Tensor
 
-    def __init__(self, radius: int, width: int, components: int) -> None:
+    def __init__(self, *, radius: int, width: int, components: int) -> None:
         super().__init__(radius=radius, width=width, components=components)
-        self._radius = radius
         span = range(-radius, radius + 1)
-        self._offsets = [(down, right) for down in span for right in span if (down, right) < (0, 0)]
-        self.first = nn.Linear(3 * len(self._offsets) + 6, width, bias=False)
+        offsets = [(down, right) for down in span for right in span if (down, right) < (0, 0)]
+        self._lags = [-down * SIDE - right for down, right in offsets]
+        self._nearest = [self._lags.index(SIDE), self._lags.index(1)]
+
+        self.first = nn.Linear(3 * len(offsets) + 6, width, bias=False)
         self.position = nn.Parameter(torch.zeros(width, _PIXELS))
         self.second = nn.Linear(width, width)
         self.last = nn.Linear(width, OUTPUTS * components)
         with torch.no_grad():
             self.last.weight.mul_(0.1)
+            # Components that start alike stay alike.
             self.last.bias.zero_().view(OUTPUTS, components)[4:7] = torch.linspace(0, 1.5, components)
 
-        inside = self._neighbours(torch.ones(1, 1, SIDE, SIDE))[0, 0]
-        distance = torch.tensor(self._offsets).square().sum(1, keepdim=True)
-        self.register_buffer("inside", inside, persistent=False)
-        self.register_buffer("shares", inside.sum(0).clamp(min=1).reciprocal(), persistent=False)
-        nearest = inside * (distance == 1)
-        self._nearest = [self._offsets.index(offset) for offset in ((-1, 0), (0, -1))]
-        self.register_buffer("anchor_shares", nearest.sum(0).clamp(min=1).reciprocal(), persistent=False)
+        places = torch.cartesian_prod(torch.arange(SIDE), torch.arange(SIDE)) + torch.tensor(offsets)[:, None]
+        inside = ((places >= 0) & (places < SIDE)).all(2).float()
+        nearest = inside[self._nearest]
+        constants = {
+            "inside": inside,
+            "shares": 1 / inside.sum(0).clamp(min=1),
+            "anchor_shares": nearest / nearest.sum(0).clamp(min=1),
+            "least_unit": torch.where(inside.any(0), _LEAST_UNIT, _FIRST_UNIT),
+        }
+        for name, constant in constants.items():
+            self.register_buffer(name, constant, persistent=False)
 
-    def _neighbours(self, planes: Tensor) -> Tensor:
-        """(N, channels, neighbours, pixels), zero outside the image."""
-        reach = self._radius
-        padded = functional.pad(planes, (reach, reach, reach, 0))
-        shifted = [
-            padded[..., reach + down : reach + down + SIDE, reach + right : reach + right + SIDE]
-            for down, right in self._offsets
-        ]
-        return torch.stack(shifted, 2).flatten(3)
+    def _predict(self, pixels: Tensor) -> tuple[Mixture, Tensor]:
+        """For (N, 3, 1024) levels: their mixture, and the logarithm of their units."""
+        # In a flattened image each neighbour is a whole slice. Those that wrap around a side are masked.
+        reach = max(self._lags)
+        padded = functional.pad(decorrelate(pixels - 128), (reach, 0))
+        neighbours = [padded[..., reach - lag : -lag] for lag in self._lags]
+        top, left = (neighbours[index] for index in self._nearest)
+        anchor = (top * self.anchor_shares[0]).addcmul_(left, self.anchor_shares[1])
 
-    def _predict(self, pixels: Tensor) -> tuple[Mixture, Tensor, Tensor]:
-        neighbours = self._neighbours(decorrelate(pixels - 128))
-        top, left = self._nearest
-        anchor = (neighbours[:, :, top] + neighbours[:, :, left]) * self.anchor_shares
-        differences = neighbours.addcmul_(anchor.unsqueeze(2), self.inside, value=-1)
-        unit = differences.abs().sum(2).mul_(self.shares).add_(_LEAST_UNIT)
-        unit[:, :, 0] = 32
-        differences /= unit.unsqueeze(2)
-        features = torch.cat([differences.flatten(1, 2), unit.log() - 1, anchor / 64], 1)
-        hidden = _layer(self.first.weight, self.position, features).relu_()
+        features = torch.stack([*neighbours, anchor, anchor], 1)
+        differences = features[:, :-2].sub_(anchor.unsqueeze(1)).mul_(self.inside.unsqueeze(1))
+        unit = torch.addcmul(self.least_unit, differences.abs().sum(1), self.shares)
+        differences.mul_(unit.reciprocal().unsqueeze(1))
+        log_unit = unit.log()
+        features[:, -2].copy_(log_unit).sub_(1)
+        features[:, -1].div_(64)
+
+        hidden = _layer(self.first.weight, self.position, features.flatten(1, 2)).relu_()
         hidden = _layer(self.second.weight, self.second.bias[:, None], hidden).relu_()
         outputs = _layer(self.last.weight, self.last.bias[:, None], hidden)
-        return Mixture(outputs, anchor.cumsum(1) + 128, unit), hidden, unit
+        return Mixture(outputs, anchor.cumsum(1).add_(128), unit), log_unit
 
     def loss(self, images: Tensor) -> Tensor:
-        pixels = images.contiguous().float()
-        return self._predict(pixels)[0].bits(pixels.flatten(2)).mean() / 3
+        pixels = _levels(images)
+        return self._predict(pixels)[0].bits(pixels).mean() / 3
 
     def assess(self, images: Tensor) -> Assessment:
-        pixels = images.contiguous().float()
-        mixture, hidden, unit = self._predict(pixels)
-        bits = mixture.bits(pixels.flatten(2)) / 3
-        statistics = torch.cat([unit.log().mean(2), hidden.float().mean(2)], 1)
-        return Assessment(bits.mean(1), statistics, bits.view(-1, SIDE, SIDE))
+        pixels = _levels(images)
+        mixture, log_unit = self._predict(pixels)
+        residuals = mixture.residuals(pixels)
+        bits = mixture.channel_bits(pixels, residuals)
+        misses = residuals.abs_().mul_(mixture.sharpness).clamp_(max=4).mul_(mixture.weights).sum(2)
+        # How much of the image is flat, faint, textured and busy.
+        busier = torch.stack([(log_unit[:, 0] - level).clamp_(0, 1).mean(1) for level in range(-1, 4)], 1)
+        statistics = [
+            *_moments(bits),
+            *_moments(log_unit),
+            misses.mean(2),
+            (0.01 - busier.diff()).sqrt(),
+        ]
+        pixel_bits = bits.mean(1)
+        return Assessment(pixel_bits.mean(1), torch.cat(statistics, 1), pixel_bits.view(-1, SIDE, SIDE))
 
     @torch.no_grad()
     def sample(self, count: int, generator: torch.Generator) -> Tensor:
-        pixels = self.position.new_zeros(count, 3, SIDE, SIDE)
-        rows, columns = torch.meshgrid(torch.arange(SIDE), torch.arange(SIDE), indexing="ij")
+        pixels = self.position.new_zeros(count, 3, _PIXELS)
+        places = torch.arange(_PIXELS, device=pixels.device)
         # The pixels of one slanted line do not see each other, so they are drawn together.
-        lines = (rows * (self._radius + 1) + columns).to(pixels.device)
+        lines = places // SIDE * (self.size["radius"] + 1) + places % SIDE
         for line in range(int(lines.max()) + 1):
-            drawn = self._predict(pixels)[0].sample(generator).view_as(pixels)
-            pixels = torch.where(lines == line, drawn, pixels)
-        return pixels.to(torch.uint8)
+            pixels = torch.where(lines == line, self._predict(pixels)[0].sample(generator), pixels)
+        return pixels.view(count, 3, SIDE, SIDE).to(torch.uint8)
+
+
+def _levels(images: Tensor) -> Tensor:
+    return images.contiguous().flatten(2).float()
 
 
 def _layer(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
     """Channels stay first, so that every later step runs along whole rows of pixels."""
     return torch.baddbmm(bias, weight.expand(len(inputs), -1, -1), inputs)
+
+
+def _moments(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Mean and standard deviation, in a fraction of the time of torch.std_mean on a CPU."""
+    mean = values.mean(2, keepdim=True)
+    return mean.squeeze(2), (values - mean).square_().mean(2).sqrt()

@@ -46,7 +46,7 @@ class Mixture:
         blue = blue.addcmul(couplings[1], red, value=-1).addcmul(couplings[2], green, value=-1)
         return torch.stack([red, green, blue], 1)
 
-    def masses(self, pixels: Tensor, residuals: Tensor) -> Tensor:
+    def _masses(self, pixels: Tensor, residuals: Tensor) -> Tensor:
         """(N, 3, K, ...) each component's probability of each level, given the channels before it."""
         above = (pixels - 254).clamp_(min=0).mul_(_FAR).add_(0.5).unsqueeze(2)
         below = (1 - pixels).clamp_(min=0).mul_(_FAR).add_(0.5).unsqueeze(2)
@@ -56,8 +56,16 @@ class Mixture:
 
     def bits(self, pixels: Tensor) -> Tensor:
         """(N, ...) −log₂ of each pixel's probability. `pixels` is (N, 3, ...), whole levels as floats."""
-        red, green, blue = self.masses(pixels, self.residuals(pixels)).unbind(1)
+        red, green, blue = self._masses(pixels, self.residuals(pixels)).unbind(1)
         return -(self.weights.squeeze(1) * red * green * blue).sum(1).log2()
+
+    def channel_bits(self, pixels: Tensor, residuals: Tensor) -> Tensor:
+        """(N, 3, ...) `bits` split into red, green given red, and blue given both. Not for training."""
+        joint = self._masses(pixels, residuals)
+        joint[:, :1].mul_(self.weights)
+        joint[:, 1].mul_(joint[:, 0])
+        joint[:, 2].mul_(joint[:, 1])
+        return decorrelate(joint.sum(2).log2_()).neg_()
 
     def sample(self, generator: torch.Generator) -> Tensor:
         """(N, 3, ...) whole levels as floats. The uniform share, one level in 4,096, is left out."""

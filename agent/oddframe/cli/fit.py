@@ -1,18 +1,55 @@
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from oddframe.cli.configured import settings
 from oddframe.cli.options import device_option
+from oddframe.cli.output import progress_bars
+from oddframe.errors import FitError, ImageError
+from oddframe.scoring.budget import Budget
+from oddframe.text import printable
+
+if TYPE_CHECKING:
+    from oddframe.scoring.baseline import Baseline
+
+_NAMED_UNREADABLE = 20
+_OUTSIDE_SECONDS = 1.5
+"""For Python to start and to end."""
 
 
 @click.command()
 @click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="Where to write the baseline.")
-@click.option("--model", default="local", type=click.Choice(["local", "glow", "pixelcnn"]))
-@click.option("--preset", default="default")
-@click.option("--time-budget", type=float)
-@click.option("--seed", default=0)
+@click.option(
+    "--model", default="local", type=click.Choice(["local", "glow", "pixelcnn"]), help="The likelihood model."
+)
+@click.option("--preset", default="default", help="The model's size and training schedule.")
+@click.option(
+    "--time-budget",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="SECONDS",
+    help="End the whole command within this time, by training less.",
+)
+@click.option("--seed", default=0, type=click.IntRange(0, 2**32), help="The same seed repeats a fit.")
+@click.option("--source", help="Apply this source's masks.")
+@click.option(
+    "--semantic", is_flag=True, help="Also use pretrained features, which notice new kinds of content."
+)
+@click.option(
+    "--backbone",
+    metavar="NAME",
+    help="A Hugging Face repository or a folder; implies --semantic.  [default: facebook/dinov2-small]",
+)
+@click.option(
+    "--checkpoint",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the training here every minute, and resume from it if it exists.",
+)
 @device_option
 def command(
     images: tuple[Path, ...],
@@ -21,21 +58,79 @@ def command(
     preset: str,
     time_budget: float | None,
     seed: int,
+    source: str | None,
+    semantic: bool,
+    backbone: str | None,
+    checkpoint: Path | None,
     device: str,
 ) -> None:
-    """Learn what normal looks like from IMAGES, in time order."""
-    from oddframe.imaging.inputs import find_images
-    from oddframe.imaging.pool import Pool
-    from oddframe.imaging.prepared import Prepared
-    from oddframe.imaging.recipe import Recipe
-    from oddframe.scoring.fitting import fit
+    """Learn what normal looks like from IMAGES. Give a camera's frames in time order."""
+    budget = Budget(time_budget and time_budget - _OUTSIDE_SECONDS)
+    _check_writable(out)
 
-    recipe = Recipe.of(settings().images)
-    with Pool(settings().images) as pool:
-        outcomes = pool.map((image for _, image in find_images(images)), recipe)
-        frames = [frame for frame in outcomes if isinstance(frame, Prepared)]
-    baseline = fit(
-        frames, recipe, model=model, preset=preset, time_budget=time_budget, seed=seed, device=device
-    )
+    from oddframe.imaging.inputs import find_images
+
+    found, unreadable = find_images(images), 0
+
+    from oddframe.scoring.baseline import DEFAULT_BACKBONE
+    from oddframe.scoring.fit_images import fit_images
+
+    def pass_over(index: int, error: ImageError) -> None:
+        nonlocal unreadable
+        unreadable += 1
+        if unreadable <= _NAMED_UNREADABLE:
+            bars.console.out(printable(f"Passed over {found[index][0]}: {error}"), highlight=False)
+
+    with progress_bars() as bars:
+        task = bars.add_task("starting", total=1)
+        baseline = fit_images(
+            [image for _, image in found],
+            settings().images,
+            source=source,
+            model=model,
+            preset=preset,
+            time_budget=budget.limit,
+            seed=seed,
+            device=device,
+            checkpoint=checkpoint,
+            semantic=backbone or (DEFAULT_BACKBONE if semantic else None),
+            progress=lambda stage, share: bars.update(task, description=stage, completed=min(share, 0.999)),
+            unreadable=pass_over,
+        )
+        bars.update(task, description="fitted", completed=1)
     baseline.save(out)
-    click.echo(baseline.summary)
+    click.echo("\n".join(_report(baseline, out, len(found), unreadable)))
+
+
+def _check_writable(out: Path) -> None:
+    try:
+        if out.exists() and not out.is_file():
+            raise FitError(f"cannot write {out}: it is not a plain file; give --out a file's name")
+        tempfile.TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise FitError(
+            f"cannot write {out}: {error.strerror}; give --out a path in a writable folder"
+        ) from error
+
+
+def _report(baseline: Baseline, out: Path, given: int, unreadable: int) -> Iterator[str]:
+    summary = baseline.summary
+    yield f"Wrote {printable(str(out))} (baseline {baseline.hash[:12]})."
+    kind = "unrelated images" if summary.independent else "frames of one camera"
+    yield f"{summary.images:,} {kind}, {summary.held_out:,} held out; {summary.scene.steps:,} training steps."
+    if unreadable:
+        yield f"{unreadable:,} could not be read, and were passed over."
+    if unused := given - unreadable - summary.images:
+        yield f"{unused:,} more were not used: the time budget or the limit on images left them out."
+    for name, view in (("scene", summary.scene), ("detail", summary.detail)):
+        if view:
+            lengths = ", ".join(f"{codec} {bits:.3f}" for codec, bits in view.lengths.items())
+            yield f"Held-out {name} in bits/dim: NLL {view.nll:.3f}; {lengths}; S > 0 on {view.flagged:.1%}."
+    margin = summary.scene.complexity - summary.scene.nll
+    if summary.beats_compressors:
+        yield f"The model beats the compressors by {margin:.3f} bits/dim."
+    else:
+        yield (
+            f"The model does not beat the compressors (it is {-margin:.3f} bits/dim behind), so S > 0 says little "
+            "of these images. Surprise is calibrated all the same. More images or more time may help."
+        )

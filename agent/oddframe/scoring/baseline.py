@@ -18,11 +18,13 @@ from safetensors import SafetensorError
 from oddframe.errors import BaselineError
 from oddframe.imaging.recipe import Recipe
 from oddframe.rules.norms import Norms
+from oddframe.scoring.codecs import check_codecs
 from oddframe.scoring.manifest import Manifest, Summary
 
-__all__ = ["MIN_IMAGES", "Baseline", "Summary"]
+__all__ = ["DEFAULT_BACKBONE", "MIN_IMAGES", "Baseline", "Summary"]
 
 MIN_IMAGES = 60
+DEFAULT_BACKBONE = "facebook/dinov2-small"
 FORMAT = 1
 MAX_BYTES = 2**30
 
@@ -85,6 +87,7 @@ class Baseline:
             raise BaselineError(
                 f"{name} has a setting that this release does not know ({place}); upgrade oddframe"
             ) from error
+        check_codecs(manifest, name)
         return cls(data, label["hash"], manifest, arrays)
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:

@@ -1,27 +1,47 @@
 """From normal frames to a baseline."""
 
-import dataclasses
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from oddframe.errors import FitError
 from oddframe.imaging.compressors import fingerprint
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
-from oddframe.records import Score, ViewScore
-from oddframe.scoring import holdout
-from oddframe.scoring.augment import translate
+from oddframe.scoring import backbone, codecs, holdout
 from oddframe.scoring.baseline import MIN_IMAGES, Baseline
-from oddframe.scoring.look import Look, calibrate
-from oddframe.scoring.manifest import Manifest, Summary, ViewSummary
-from oddframe.scoring.surprise import Surprise
+from oddframe.scoring.budget import Budget
+from oddframe.scoring.calibration import calibrate_surprise
+from oddframe.scoring.heat import Heat
+from oddframe.scoring.look import Look, are_independent, calibrate
+from oddframe.scoring.manifest import Backbone, Manifest, Summary, ViewSummary
+from oddframe.scoring.readings import as_scores, read
+from oddframe.scoring.teaching import Teacher
+from oddframe.scoring.threads import few_threads
+from oddframe.scoring.upright import Upright
+from oddframe.scoring.witnesses import arrays
 from oddframe_models.errors import ModelError
-from oddframe_models.families import PRESETS, build
-from oddframe_models.inference import Runner, pick_device
-from oddframe_models.training import train
+from oddframe_models.inference import Runner
+
+Progress = Callable[[str, float], None]
+"""Is given what is being done, and the share of that which is done."""
+
+MOST_SEMANTIC = 2500
+"""Images whose pretrained features a baseline keeps."""
+
+_ENOUGH_READINGS = 3000
+"""Training frames join the held-out ones in the witnesses, up to so many in all."""
+_UPRIGHT_FROM_IMAGES, _UPRIGHT_FROM_SECONDS = 1500, 40
+_HEAT_FRAMES = 300
+_EMBED_AT_ONCE = 20
+_CALIBRATING_A_FRAME, _FINISHING = 8e-4, 0.5
+"""Seconds, besides the model's own."""
 
 
 def fit(
@@ -35,94 +55,136 @@ def fit(
     device: str = "auto",
     checkpoint: Path | None = None,
     semantic: str | None = None,
-    progress: Callable[[float, float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Baseline:
-    """`frames` are in time order. `progress` is given the share done and the recent bits per dimension."""
+    """`frames` are in time order. `semantic` names a backbone; it learns from the frames that have a `large` view."""
     if len(frames) < MIN_IMAGES:
-        raise FitError(f"{len(frames)} images are too few: a baseline needs at least {MIN_IMAGES}")
-    chosen = PRESETS[model][preset]
-    held = holdout.held_out(len(frames))
-    kept = [frame for frame, is_held in zip(frames, held, strict=True) if is_held]
-    views = [np.stack([frame.scene for frame in frames])]
-    if all(frame.detail is not None for frame in frames):
-        views.append(np.stack([frame.detail for frame in frames if frame.detail is not None]))
-    schedule = dataclasses.replace(chosen.schedule, steps=min(chosen.schedule.steps, 2 * len(frames)))
-    torch.manual_seed(seed)
-    network = build(model, chosen.size)
-    shown = [
-        torch.from_numpy(np.concatenate([view[rows] for view in views])).permute(0, 3, 1, 2).contiguous()
-        for rows in (~held, held)
-    ]
+        raise FitError(f"{len(frames)} readable images are too few: a baseline needs at least {MIN_IMAGES}")
+    budget = Budget(time_budget)
     try:
-        training = train(
-            network,
-            shown[0],
-            shown[1],
-            schedule,
-            seconds=time_budget,
-            seed=seed,
-            device=pick_device(device),
-            augment=translate,
-            checkpoint=checkpoint,
-            progress=progress,
-        )
+        teacher = Teacher(model, preset, seed, device)
+        pinned = None if semantic is None else backbone.pin(semantic)
+        run = _Fit(frames, teacher, pinned, progress or (lambda stage, share: None))
+        features = run.embed(budget.part(0.6))
+        reserve = run.make_time_to_calibrate(budget)
+        upright = run.learn_layout(budget)
+        steps = run.train(Budget(max(budget.left - reserve, budget.left / 3)), checkpoint)
+        with few_threads(model):
+            return run.finish(recipe, upright, features, steps)
     except ModelError as error:
         raise FitError(str(error)) from error
-    weights = {name: value.numpy() for name, value in network.state_dict().items()}
-    runner = Runner(network, pick_device(device))
-    nll = [runner(view[held]).nll.double().numpy() for view in views]
-    rows = np.column_stack([nll[0], [frame.lengths[0] for frame in kept]])
-    surprise, look = Surprise.fit(rows), Look.fit(frames)
-    scored = [
-        [
-            ViewScore(float(bits), dict(zip(recipe.compressors, frame.lengths[view].tolist(), strict=True)))
-            for bits, frame in zip(nll[view], kept, strict=True)
-        ]
-        for view in range(len(views))
-    ]
-    scores = [
-        Score(
-            "",
-            scored[0][i],
-            scored[1][i] if len(views) > 1 else None,
-            odd,
-            signals,
-            f.width,
-            f.height,
-            f.digest,
-        )
-        for i, (f, odd, signals) in enumerate(
-            zip(kept, surprise(rows).tolist(), look.signals(kept).tolist(), strict=True)
-        )
-    ]
-    summaries = [_summarise(view, training.steps) for view in scored]
-    manifest = Manifest(
-        recipe=recipe,
-        size=dict(chosen.size),
-        codecs=fingerprint(recipe.compressors),
-        norms=calibrate(frames, np.flatnonzero(held).tolist(), scores),
-        summary=Summary(
-            model=model,
-            preset=preset,
-            seed=seed,
-            images=len(frames),
-            held_out=len(kept),
-            scene=summaries[0],
-            detail=summaries[1] if len(views) > 1 else None,
-        ),
-    )
-    return Baseline.assemble(
-        manifest, {"model": weights, "surprise": surprise.arrays, "look": look.to_arrays()}
-    )
 
 
-def _summarise(scores: Sequence[ViewScore], steps: int) -> ViewSummary:
-    return ViewSummary(
-        nll=float(np.mean([score.nll for score in scores])),
-        lengths={
-            name: float(np.mean([score.lengths[name] for score in scores])) for name in scores[0].lengths
-        },
-        complexity=float(np.mean([score.complexity for score in scores])),
-        flagged=float(np.mean([score.s > 0 for score in scores])),
-        steps=steps,
-    )
+class _Fit:
+    def __init__(
+        self, frames: Sequence[Prepared], teacher: Teacher, pinned: Backbone | None, report: Progress
+    ):
+        self.frames, self.teacher, self.pinned, self.report = frames, teacher, pinned, report
+        self.look = Look.fit(frames)
+        self.video = not are_independent(frames, self.look)
+        self.large = np.array([pinned is not None and frame.large is not None for frame in frames])
+        self.split = (
+            holdout.by_time(len(frames)) if self.video else holdout.at_random(self.large, teacher.seed)
+        )
+        self.shown = self._pick(np.flatnonzero(~self.split.held))
+        shuffle = np.random.default_rng(teacher.seed).random(len(frames))
+        most = max(_ENOUGH_READINGS, self.split.held.sum())
+        self.judged = np.lexsort((shuffle, ~self.split.held, ~self.large))[:most]
+        """The frames that calibrate surprise, most useful first: a budget takes from the end."""
+
+    def _pick(self, indices: NDArray[np.intp]) -> list[Prepared]:
+        return [self.frames[index] for index in indices]
+
+    def embed(self, budget: Budget) -> Tensor | None:
+        """A row for each frame, which is NaN where there was no time for it or no large view."""
+        if self.pinned is None:
+            return None
+        embed = backbone.embedder(self.pinned, self.teacher.device)
+        views = backbone.large_views(
+            self._pick(self.judged[: np.clip(self.large.sum(), MIN_IMAGES, MOST_SEMANTIC)])
+        )
+        parts = []
+        for start in range(0, len(views), _EMBED_AT_ONCE):
+            if start >= MIN_IMAGES and not budget.left:
+                break
+            self.report("pretrained features", start / len(views))
+            parts.append(embed(views[start : start + _EMBED_AT_ONCE]))
+        known = torch.cat(parts)
+        features = known.new_full((len(self.frames), known.shape[1]), torch.nan)
+        features[self.judged[: len(known)]] = known
+        return features
+
+    def make_time_to_calibrate(self, budget: Budget) -> float:
+        """Leave no more frames than a quarter of the budget can read, and return the seconds that they need."""
+        if budget.limit is None:
+            return 0.0
+        pace = self.teacher.pace(self.frames) + _CALIBRATING_A_FRAME
+        self.judged = self.judged[: max(MIN_IMAGES, int(budget.left / 4 / pace))]
+        return pace * (len(self.judged) + min(len(self.judged), _HEAT_FRAMES)) + _FINISHING
+
+    def learn_layout(self, budget: Budget) -> Upright | None:
+        """A fixed camera's frames are too easy to turn upright for that to teach anything."""
+        if self.video or len(self.frames) < _UPRIGHT_FROM_IMAGES or budget.left < _UPRIGHT_FROM_SECONDS:
+            return None
+        self.report("learning the layout", 0.0)
+        with few_threads("local"):
+            return Upright.fit([frame.scene for frame in self.shown], budget.part(0.3), self.teacher.seed)
+
+    def train(self, budget: Budget, checkpoint: Path | None) -> int:
+        return self.teacher.teach(
+            self.shown,
+            self._pick(np.flatnonzero(self.split.held)),
+            video=self.video,
+            seconds=budget.limit,
+            checkpoint=checkpoint,
+            progress=lambda share, bits: self.report(f"training, {bits:.2f} bits/dim", share),
+        ).steps
+
+    def finish(
+        self, recipe: Recipe, upright: Upright | None, features: Tensor | None, steps: int
+    ) -> Baseline:
+        self.report("calibrating", 0.0)
+        teacher, indices = self.teacher, np.sort(self.judged)
+        runner, judged = Runner(teacher.model, teacher.device), self._pick(indices)
+        calibration = calibrate_surprise(
+            judged,
+            holdout.Split(*(column[indices] for column in self.split)),
+            read(runner, judged, detail=True),
+            upright,
+            None if features is None else features[indices],
+            video=self.video,
+            seed=teacher.seed,
+        )
+        held = self._pick(indices[calibration.rows])
+        scores = as_scores(
+            "", recipe.compressors, held, calibration.readings, calibration.held_out, self.look.signals(held)
+        )
+        details = [score.detail for score in scores if score.detail]
+        manifest = Manifest(
+            recipe=recipe.model_copy(update={"large": backbone.SIDE if self.pinned else None}),
+            size=teacher.model.size,
+            codecs=fingerprint(recipe.compressors),
+            codecs_from=codecs.installed(),
+            backbone=self.pinned,
+            norms=calibrate(self.frames, indices[calibration.rows].tolist(), scores),
+            summary=Summary(
+                model=teacher.model.family,
+                preset=teacher.preset,
+                seed=teacher.seed,
+                images=len(self.frames),
+                held_out=int(self.split.held.sum()),
+                independent=not self.video,
+                witnesses=tuple(calibration.witnesses),
+                scene=ViewSummary.of([score.scene for score in scores], steps),
+                detail=ViewSummary.of(details, steps) if details else None,
+            ),
+        )
+        sample = np.array([frame.scene for frame in held[:: len(held) // _HEAT_FRAMES + 1]])
+        parts = {
+            "model": arrays(teacher.model.state_dict()),
+            "look": self.look.to_arrays(),
+            "heat": arrays(Heat.fit(runner(sample).pixel_bits)._asdict()),
+            "surprise": calibration.surprise.to_arrays(),
+            **{name: arrays(witness._asdict()) for name, witness in calibration.witnesses.items()},
+        }
+        return Baseline.assemble(manifest, parts)

@@ -1,14 +1,43 @@
 """Which frames the model trains on, and which are kept to judge it by."""
 
+from __future__ import annotations
+
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
+FOLDS = 5
 _SHARE = 0.3
 _MOST = 6000
-_BLOCKS = 5
 
 
-def held_out(count: int) -> NDArray[np.bool_]:
-    """Whole blocks of time, since a video frame's neighbours are near-copies of it. The last block is one."""
-    share = min(_SHARE, _MOST / count)
-    return (np.arange(count) + 0.5) * _BLOCKS / count % 1 >= 1 - share
+class Split(NamedTuple):
+    held: NDArray[np.bool_]
+    folds: NDArray[np.intp]
+    """A held-out frame is calibrated against the frames of the other folds."""
+
+
+def by_time(count: int) -> Split:
+    """The end of each fifth of a clip is held out, since a frame's neighbours are near-copies of it."""
+    folds, place = np.divmod((np.arange(count) + 0.5) * FOLDS / count, 1)
+    return Split(place >= 1 - min(_SHARE, _MOST / count), folds.astype(np.intp))
+
+
+def at_random(preferred: NDArray[np.bool_], seed: int) -> Split:
+    """For independent images, whose folder may be sorted by kind: blocks would then hold out whole kinds."""
+    count = len(preferred)
+    order = np.lexsort((np.random.default_rng(seed).random(count), ~preferred))
+    ranks = np.argsort(order)
+    return Split(ranks < min(_SHARE * count, _MOST), ranks % FOLDS)
+
+
+def worth(rows: NDArray[np.float64]) -> float:
+    """What share of an independent frame each of these, in time order, is worth: (1 − ρ) / (1 + ρ)."""
+    variances = rows.var(0)
+    varying = variances > 1e-10
+    if not varying.any():
+        return 0.0
+    correlations = 1 - np.square(np.diff(rows, axis=0)).mean(0)[varying] / (2 * variances[varying])
+    correlation = float(np.median(correlations).clip(0, 1))
+    return (1 - correlation) / (1 + correlation)

@@ -1,8 +1,13 @@
 """The part of a baseline that is JSON."""
 
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict
 
 from oddframe.imaging.recipe import Recipe
+from oddframe.records import ViewScore
 from oddframe.rules.norms import Norms
 
 
@@ -20,6 +25,16 @@ class ViewSummary(_Record):
     """The share of held-out images with S > 0."""
     steps: int
 
+    @classmethod
+    def of(cls, scores: Sequence[ViewScore], steps: int) -> Self:
+        return cls(
+            nll=fmean(score.nll for score in scores),
+            lengths={name: fmean(score.lengths[name] for score in scores) for name in scores[0].lengths},
+            complexity=fmean(score.complexity for score in scores),
+            flagged=fmean(score.s > 0 for score in scores),
+            steps=steps,
+        )
+
     @property
     def beats_compressors(self) -> bool:
         return self.nll < self.complexity
@@ -31,6 +46,10 @@ class Summary(_Record):
     seed: int
     images: int
     held_out: int
+    independent: bool
+    """Whether the images were taken as unrelated, and not as one camera's video."""
+    witnesses: tuple[str, ...]
+    """What feeds surprise."""
     scene: ViewSummary
     detail: ViewSummary | None = None
 
@@ -46,6 +65,8 @@ class Backbone(_Record):
     """A Hugging Face repository or a folder."""
     revision: str | None
     """The repository's commit."""
+    digest: str
+    """SHA-256 of its files, which pins a folder too."""
 
 
 class Manifest(_Record):
@@ -54,6 +75,8 @@ class Manifest(_Record):
     """Of the model, whose family is `summary.model`."""
     codecs: dict[str, list[float]]
     """The compressors' lengths for fixed probe images."""
+    codecs_from: str
+    """The release of imagecodecs that gave them."""
     backbone: Backbone | None = None
     norms: Norms
     summary: Summary

@@ -7,70 +7,92 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
+from oddframe.config.images import ImageSettings
 from oddframe.errors import BaselineError, ImageError
 from oddframe.imaging.pool import Pool
-from oddframe.imaging.prepared import Prepared
-from oddframe.records import Payload, Score, ViewScore
+from oddframe.imaging.prepare import prepare_all
+from oddframe.imaging.prepared import SIDE, Prepared
+from oddframe.records import Payload, Score
+from oddframe.scoring import witnesses
+from oddframe.scoring.backbone import embedder, large_views
 from oddframe.scoring.baseline import Baseline
+from oddframe.scoring.heat import Heat
 from oddframe.scoring.look import Look
+from oddframe.scoring.readings import as_scores, channels_first, read
 from oddframe.scoring.surprise import Surprise
+from oddframe.scoring.threads import few_threads
 from oddframe_models.errors import ModelError
-from oddframe_models.families import build
+from oddframe_models.families import restore
 from oddframe_models.inference import Runner, pick_device
 
-_BATCH = 128
+_BATCH = 256
 
 
 class Scorer:
     def __init__(self, baseline: Baseline, device: str = "auto") -> None:
         self.baseline = baseline
+        manifest, self._family = baseline.manifest, baseline.summary.model
         try:
-            model = build(baseline.summary.model, baseline.manifest.size)
-            model.load_state_dict({name: torch.tensor(a) for name, a in baseline.part("model").items()})
-            self._runner = Runner(model, pick_device(device))
+            place = pick_device(device)
+            self._runner = Runner(restore(self._family, manifest.size, baseline.part("model")), place)
         except ModelError as error:
             raise BaselineError(str(error)) from error
-        self._surprise = Surprise(baseline.part("surprise"))
+        self._embed = embedder(manifest.backbone, place) if manifest.backbone else None
+        self._witnesses = {
+            name: witnesses.restore(name, baseline.part(name)) for name in baseline.summary.witnesses
+        }
+        self._surprise = Surprise.from_arrays(baseline.part("surprise"))
         self._look = Look.from_arrays(baseline.part("look"))
+        self._heat = Heat(**witnesses.tensors(baseline.part("heat")))
 
     def score(self, frames: Sequence[Prepared]) -> list[Score | ImageError]:
+        """`frames` were prepared by the baseline's recipe. A detail view counts only if the baseline knows those."""
         if not frames:
             return []
-        nll = self._runner(np.stack([frame.scene for frame in frames])).nll.double().numpy()
-        details = [frame.detail for frame in frames if frame.detail is not None]
-        detail_nll = iter(self._runner(np.stack(details)).nll.tolist() if details else ())
-        surprise = self._surprise(np.column_stack([nll, [frame.lengths[0] for frame in frames]]))
-        scores: list[Score | ImageError] = []
-        columns = frames, nll.tolist(), surprise.tolist(), self._look.signals(frames).tolist()
-        for frame, bits, odd, signals in zip(*columns, strict=True):
-            lengths = [
-                dict(zip(self.baseline.recipe.compressors, row, strict=True))
-                for row in frame.lengths.tolist()
-            ]
-            detail = None if frame.detail is None else ViewScore(next(detail_nll), lengths[1])
-            scene = ViewScore(bits, lengths[0])
-            scores.append(
-                Score(
-                    self.baseline.hash, scene, detail, odd, signals, frame.width, frame.height, frame.digest
-                )
-                if np.isfinite(odd)
-                else ImageError("the model gave the image no finite score")
-            )
-        return scores
+        inputs = {"meaning": self._embed(large_views(frames))} if self._embed else {}
+        with few_threads(self._family):
+            readings = read(self._runner, frames, detail="detail" in self._witnesses)
+            inputs |= readings._asdict()
+            if "upright" in self._witnesses:
+                inputs["upright"] = channels_first([frame.scene for frame in frames])
+            oddness = {
+                name: witness(inputs[name]).double().numpy() for name, witness in self._witnesses.items()
+            }
+        surprise, signals = self._surprise(oddness), self._look.signals(frames)
+        # Whatever is not finite in a detail view would otherwise pass for there being none.
+        finite = np.isfinite(surprise) & np.isfinite(signals).all(1) & np.isfinite(oddness["scene"])
+        finite &= ~readings.detailed | np.isfinite(oddness.get("detail", 0.0))
+        scores = as_scores(
+            self.baseline.hash, self.baseline.recipe.compressors, frames, readings, surprise, signals
+        )
+        return [
+            score if sound else ImageError("the model gave the image no finite score")
+            for score, sound in zip(scores, finite.tolist(), strict=True)
+        ]
 
     def heat(self, frames: Sequence[Prepared]) -> NDArray[np.uint8]:
-        bits = self._runner(np.stack([frame.scene for frame in frames])).pixel_bits.numpy()
-        return np.asarray(np.clip((bits - self.baseline.summary.scene.nll - 2) * 64, 0, 255), np.uint8)
+        """(N, 32, 32) where each scene departs from the baseline, on one scale for all frames."""
+        scenes = np.array([frame.scene for frame in frames], np.uint8).reshape(-1, SIDE, SIDE, 3)
+        with few_threads(self._family):
+            return self._heat(self._runner(scenes).pixel_bits).numpy()
 
 
 def score_images(
-    images: Iterable[Payload | Path], scorer: Scorer, pool: Pool
+    images: Iterable[Payload | Path],
+    scorer: Scorer,
+    pool: Pool | None = None,
+    settings: ImageSettings | None = None,
 ) -> Iterator[Score | ImageError]:
-    """An outcome for each image, in order. The pool reads ahead while the model runs."""
-    prepared = pool.map(images, scorer.baseline.recipe)
+    """An outcome for each image, in order.
+
+    A pool reads ahead while the model runs. Without one, images are decoded in this process under `settings`.
+    """
+    recipe, limits = scorer.baseline.recipe, settings or ImageSettings()
+    prepared = (
+        pool.map(images, recipe) if pool else (prepare_all([(image, recipe)], limits)[0] for image in images)
+    )
     while batch := list(itertools.islice(prepared, _BATCH)):
         scores = iter(scorer.score([frame for frame in batch if isinstance(frame, Prepared)]))
         yield from (next(scores) if isinstance(frame, Prepared) else frame for frame in batch)

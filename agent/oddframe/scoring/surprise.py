@@ -1,4 +1,8 @@
-"""One calibrated score from all of a frame's statistics."""
+"""One calibrated score from all that the witnesses say of a frame.
+
+Each witness's oddness becomes a level (−log₁₀ of a tail probability), the levels are added as in Fisher's method,
+and the sum is calibrated in its turn, so the witnesses need not be independent.
+"""
 
 from __future__ import annotations
 
@@ -8,25 +12,61 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from oddframe.scoring.tail import Floats, Tail
+
+Oddness = Mapping[str, Floats]
+"""By witness, a value for each frame. It is NaN under "detail" for a frame without that view."""
+
+_WEIGHTS = {"scene": 1.0, "detail": 1.0, "upright": 0.5, "meaning": 1.5}
+_LEAST_SLOPE = {"scene": 0.1, "detail": 0.1, "upright": 1.0, "meaning": 0.02}
+_VIDEO_SLOPE = 5
+"""Times as much. A clip shows only part of what its camera will see later."""
 
 
 class Surprise:
-    def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self.arrays = arrays
+    def __init__(self, tails: Mapping[str, Tail], weights: Mapping[str, float]) -> None:
+        """A tail for each witness, and for the sums "without_detail" and, if it can occur, "with_detail"."""
+        self._tails, self._weights = dict(tails), weights
 
     @classmethod
-    def fit(cls, rows: Floats) -> Surprise:
-        centre, spread = rows.mean(0), rows.std(0) + 0.02
-        standard = (rows - centre) / spread
-        values, axes = np.linalg.eigh(standard.T @ standard / len(rows))
-        whitening = axes / np.sqrt(values + 0.05) / spread[:, None]
-        distances = np.sort(np.linalg.norm((rows - centre) @ whitening, axis=1))
-        return cls({"centre": centre, "whitening": whitening, "distances": distances})
+    def fit(cls, oddness: Oddness, worth: float, video: bool) -> Surprise:
+        """Of frames that no witness has seen, each worth so much of an independent one. NaN is passed over."""
 
-    def __call__(self, rows: Floats) -> Floats:
-        distance = np.linalg.norm((rows - self.arrays["centre"]) @ self.arrays["whitening"], axis=1)
-        known = self.arrays["distances"]
-        levels = -np.log10(1 - np.arange(len(known)) / len(known))
-        beyond = np.log1p(np.maximum(distance / (known[-1] + 1) - 1, 0))
-        return np.asarray(np.interp(distance, known, levels) + 2 * beyond)
+        def tail(values: Floats, least_slope: float) -> Tail:
+            known = values[np.isfinite(values)]
+            return Tail.fit(known, max(worth * len(known), 2), least_slope)
+
+        widening = _VIDEO_SLOPE if video else 1
+        tails = {name: tail(values, _LEAST_SLOPE[name] * widening) for name, values in oddness.items()}
+        weights = {name: _WEIGHTS[name] for name in oddness}
+        sums = cls(tails, weights)._sums(oddness)
+        # A sum rises no faster than its heaviest term, or it would undo that term's caution.
+        return cls(
+            tails | {name: tail(total, max(weights.values())) for name, total in sums.items()}, weights
+        )
+
+    def __call__(self, oddness: Oddness) -> Floats:
+        levels = {name: self._tails[name](total) for name, total in self._sums(oddness).items()}
+        if "detail" not in self._weights:
+            return levels["without_detail"]
+        return np.where(np.isnan(oddness["detail"]), levels["without_detail"], levels["with_detail"])
+
+    def _sums(self, oddness: Oddness) -> dict[str, Floats]:
+        terms = {name: weight * self._tails[name](oddness[name]) for name, weight in self._weights.items()}
+        detail = terms.pop("detail", None)
+        rest = np.sum([terms[name] for name in sorted(terms)], axis=0)
+        return {"without_detail": rest} | ({} if detail is None else {"with_detail": rest + detail})
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        arrays = {f"{name}.weight": np.array(weight) for name, weight in self._weights.items()}
+        for name, tail in self._tails.items():
+            arrays |= {f"{name}.{field}": array for field, array in tail._asdict().items()}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Surprise:
+        names = {key.split(".")[0] for key in arrays}
+        tails = {name: Tail(*(arrays[f"{name}.{field}"] for field in Tail._fields)) for name in names}
+        return cls(
+            tails, {name: arrays[f"{name}.weight"].item() for name in names if f"{name}.weight" in arrays}
+        )

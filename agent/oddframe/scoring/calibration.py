@@ -1,0 +1,78 @@
+"""Fits the witnesses, and calibrates surprise on frames that neither they nor the model have seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from oddframe.errors import FitError
+from oddframe.imaging.prepared import Prepared
+from oddframe.scoring import holdout
+from oddframe.scoring.clusters import Clusters
+from oddframe.scoring.neighbours import Neighbours
+from oddframe.scoring.readings import Readings, channels_first
+from oddframe.scoring.surprise import Surprise
+from oddframe.scoring.tail import Floats
+from oddframe.scoring.upright import Upright
+from oddframe.scoring.witnesses import Witness, can_cross_fit, cross_fit
+
+_FLOOR, _VIDEO_FLOOR = 0.03, 0.06
+"""The least standard deviation of a statistic. A clip's own is too small for what its camera sees later."""
+_FEWEST = 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    witnesses: dict[str, Witness]
+    surprise: Surprise
+    rows: NDArray[np.intp]
+    """The held-out frames that every witness judged."""
+    readings: Readings
+    held_out: Floats
+    """Their surprise."""
+
+
+def calibrate_surprise(
+    frames: Sequence[Prepared],
+    split: holdout.Split,
+    readings: Readings,
+    upright: Upright | None,
+    features: Tensor | None,
+    *,
+    video: bool,
+    seed: int,
+) -> Calibration:
+    """`split`, `readings` and `features` have a row for each of `frames`, which are in time order."""
+    if not (readings.scene.isfinite().all() and readings.detail[readings.detailed].isfinite().all()):
+        raise FitError("the trained model gives some of the images no finite score; try another seed")
+    whole = np.ones(len(frames), bool) if features is None else features.isfinite().all(1).numpy()
+    if not can_cross_fit(whole, split, _FEWEST):
+        raise FitError("too few held-out images were scored to calibrate on; give a larger time budget")
+    distinct = len({frame.digest for frame in frames}) / len(frames)
+    worth = min(distinct, holdout.worth(readings.scene.numpy()) if video else 1.0)
+    generator = torch.Generator().manual_seed(seed)
+
+    def clusters(rows: Tensor) -> Clusters:
+        return Clusters.fit(rows, max(worth * len(rows), 2), _VIDEO_FLOOR if video else _FLOOR, generator)
+
+    witnesses: dict[str, Witness] = {}
+    oddness: dict[str, Floats] = {}
+    witnesses["scene"], oddness["scene"] = cross_fit(clusters, readings.scene, split)
+    if can_cross_fit(readings.detailed & whole, split, _FEWEST):
+        witnesses["detail"], oddness["detail"] = cross_fit(clusters, readings.detail, split)
+    else:
+        readings = Readings(readings.scene, torch.full_like(readings.detail, torch.nan))
+    if upright:
+        scenes = channels_first([frames[index].scene for index in np.flatnonzero(split.held)])
+        witnesses["upright"], oddness["upright"] = upright, upright(scenes).double().numpy()
+    if features is not None:
+        witnesses["meaning"], oddness["meaning"] = cross_fit(Neighbours.fit, features, split)
+    surprise = Surprise.fit(oddness, worth, video)
+    rows = np.flatnonzero(split.held & whole)
+    held_out = surprise(oddness)[whole[split.held]]
+    return Calibration(witnesses, surprise, rows, Readings(*(view[rows] for view in readings)), held_out)

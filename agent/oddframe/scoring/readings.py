@@ -1,0 +1,92 @@
+"""What the model, the compressors and the pixels themselves say of each view of some frames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from oddframe.imaging.prepared import SIDE, Prepared
+from oddframe.records import Score, ViewScore
+from oddframe_models.inference import Runner
+from oddframe_models.mixture import decorrelate
+
+_CHUNK = 1024
+_PIXELS = SIDE * SIDE
+
+
+class Readings(NamedTuple):
+    """A row a frame: NLL first, then the other statistics, scaled so that a change of 0.03 is negligible."""
+
+    scene: Tensor
+    detail: Tensor
+    """All NaN for a frame whose detail view was not read."""
+
+    @property
+    def detailed(self) -> NDArray[np.bool_]:
+        """By the first length, which unlike a model's output is always a number."""
+        return ~self.detail[:, 1].isnan().numpy()
+
+
+def read(runner: Runner, frames: Sequence[Prepared], *, detail: bool) -> Readings:
+    detailed = [index for index, frame in enumerate(frames) if detail and frame.detail is not None]
+    views = [(frame.scene, frame.lengths[0]) for frame in frames]
+    views += [(frame.detail, frame.lengths[1]) for frame in frames if detail and frame.detail is not None]
+    rows = torch.cat([_statistics(runner, views[at : at + _CHUNK]) for at in range(0, len(views), _CHUNK)])
+    details = rows.new_full((len(frames), rows.shape[1]), torch.nan)
+    details[detailed] = rows[len(frames) :]
+    return Readings(rows[: len(frames)], details)
+
+
+def _statistics(runner: Runner, views: Sequence[tuple[NDArray[np.uint8], NDArray[np.float32]]]) -> Tensor:
+    pixels, lengths = map(np.array, zip(*views, strict=True))
+    assessment = runner(pixels)
+    # Summing rows first keeps the long axis innermost.
+    sums = pixels.reshape(-1, SIDE, 3 * SIDE).sum(1, np.uint16).reshape(-1, SIDE, 3).sum(1, np.float32)
+    levels = pixels.reshape(len(pixels), -1)
+    clipped = np.stack([(levels == end).view(np.uint8).sum(1, np.uint16) for end in (0, 255)], 1)
+    columns = [
+        assessment.nll[:, None],
+        torch.from_numpy(lengths),
+        decorrelate(torch.from_numpy(sums)) / (64 * _PIXELS),
+        torch.from_numpy(np.sqrt(0.001 + clipped / (3 * _PIXELS))),
+        assessment.statistics,
+    ]
+    return torch.cat([column.double() for column in columns], 1)
+
+
+def channels_first(views: Sequence[NDArray[np.uint8]]) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(np.array(views).transpose(0, 3, 1, 2)))
+
+
+def as_scores(
+    baseline: str,
+    compressors: Sequence[str],
+    frames: Sequence[Prepared],
+    readings: Readings,
+    surprise: NDArray[np.floating],
+    signals: NDArray[np.floating],
+) -> list[Score]:
+    def view(nll: float, lengths: NDArray[np.float32]) -> ViewScore:
+        return ViewScore(nll, dict(zip(compressors, lengths.tolist(), strict=True)))
+
+    columns = readings.scene[:, 0], readings.detail[:, 0], readings.detailed, surprise, signals
+    return [
+        Score(
+            baseline,
+            view(scene, frame.lengths[0]),
+            view(detail, frame.lengths[1]) if detailed else None,
+            odd,
+            look,
+            frame.width,
+            frame.height,
+            frame.digest,
+        )
+        for frame, scene, detail, detailed, odd, look in zip(
+            frames, *(c.tolist() for c in columns), strict=True
+        )
+    ]
