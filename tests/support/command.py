@@ -56,3 +56,7 @@ class Running:
 
     def cpu_seconds(self):
         return sum(sum(process.cpu_times()[:4]) for process in self.family())
+
+    def memory(self):
+        """Resident bytes of all its processes. Shared libraries count once for each, so this errs high."""
+        return sum(process.memory_info().rss for process in self.family())

@@ -101,6 +101,8 @@ def _options(command: click.Command) -> dict[str, click.Option]:
 
 def _tables(ctx: click.Context, path: Path, content: Mapping[str, Any]) -> dict[str, Any]:
     """What is left of the file without the flags' keys, which are checked on the way."""
+    from oddframe.config.settings import Settings
+
     root = ctx.find_root().command
     assert isinstance(root, click.Group)
     commands = {name: root.get_command(ctx, name) for name in root.list_commands(ctx)}
@@ -116,10 +118,13 @@ def _tables(ctx: click.Context, path: Path, content: Mapping[str, Any]) -> dict[
         elif key in every_flag:
             hint = " Client settings go under [kafka_client]." if key == "kafka" else ""
             raise ConfigError(f"{path}: {key} takes a value, not a table.{hint}")
-        elif isinstance(value, dict | list):
+        elif key in Settings.model_fields:
             tables[key] = value
         else:
-            raise ConfigError(f"{path}: unknown key {key!r}{_hint(key, every_flag)}")
+            kind = "table" if isinstance(value, dict) else "key"
+            raise ConfigError(
+                f"{path}: unknown {kind} {key!r}{_hint(key, [*every_flag, *Settings.model_fields])}"
+            )
     return tables
 
 

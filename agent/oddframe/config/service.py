@@ -1,8 +1,9 @@
 """The tables that shape the running agent."""
 
 from fnmatch import fnmatchcase
+from typing import Annotated
 
-from pydantic import ByteSize, Field, PositiveFloat
+from pydantic import AfterValidator, ByteSize, Field, PositiveFloat
 
 from oddframe.config.base import Duration, Section
 
@@ -35,12 +36,23 @@ class LearnSettings(Section):
     """How many more frames of a source are kept, to be scored once its baseline is ready."""
 
 
+def _not_by_mistake(seconds: float) -> float:
+    if seconds < 600:
+        raise ValueError(
+            f'{seconds:g} seconds is under the least, 10m; a number of days needs a unit, as in "30d"'
+        )
+    return seconds
+
+
+_Lifetime = Annotated[Duration, AfterValidator(_not_by_mistake), Field(le=36_500 * _DAY)]
+
+
 class RetentionSettings(Section):
-    frames: Duration = Field(30 * _DAY, gt=0)
-    minutes: Duration = Field(90 * _DAY, gt=0)
+    frames: _Lifetime = 30 * _DAY
+    minutes: _Lifetime = 90 * _DAY
 
 
 class PictureSettings(Section):
     keep: bool = True
     budget: ByteSize = Field(ByteSize(500_000_000), gt=0)
-    expiry: Duration = Field(7 * _DAY, gt=0)
+    expiry: _Lifetime = 7 * _DAY

@@ -74,10 +74,6 @@ class _WithEnvironment(BaseSettings, Settings):
 
 def validate(tables: Mapping[str, Any], origin: str) -> Settings:
     """Raises ConfigError with a line for each mistake, and never repeats a value, which may be a secret."""
-    if unknown := [key for key in tables if key not in Settings.model_fields]:
-        raise ConfigError(
-            f"{origin}: unknown table {unknown[0]!r}; there are: {', '.join(Settings.model_fields)}"
-        )
     try:
         return _WithEnvironment(**tables)
     except SettingsError as error:

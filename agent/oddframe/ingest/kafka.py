@@ -164,13 +164,15 @@ class KafkaStream(Stream):
         full = self._full()
         (consumer.pause if full else consumer.resume)(*consumer.assignment())
         try:
-            records = consumer.poll(timeout_ms=20 if full and self._joined() else 200)
+            records = consumer.poll(timeout_ms=(20 if full else 200) if self._joined() else 1000)
         except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError):
             records, self._assignments.changed = {}, True
         if not self._assignments.changed:
             self._deliver(records)
         # A join that ends outside poll() is thrown away, so nothing else is done until it has ended.
         if not self._joined():
+            # kafka-python 3.0 forgets a join that new metadata began, if a poll() times out in the middle of it.
+            consumer._coordinator.request_rejoin()
             return
         if self._assignments.changed:
             self._assignments.changed = False

@@ -54,6 +54,7 @@ class Agent:
         with ExitStack() as resources:
             self._envelope = resources.enter_context(closing(Envelope(settings.envelope, settings.images)))
             pool = resources.enter_context(Pool(settings.images, workers))
+            pool.start()
             jobs = Jobs(
                 db, Judge(db, samples, settings), learner, self._vitals, settings, reload, self._stopping
             )

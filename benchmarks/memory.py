@@ -1,0 +1,56 @@
+"""The agent's memory as it works through a large backlog in which every message has a new key."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import click
+from kafka import KafkaProducer
+
+from oddframe.store.database import Database
+from tests.support.agents import pngs, query
+from tests.support.baselines import normal_images, tiny_baseline
+from tests.support.command import Running
+from tests.support.kafka import broker, create_topic
+from tests.support.processes import wait_until
+
+
+@click.command()
+@click.option("--messages", "total", default=500_000)
+def main(total):
+    images = pngs(normal_images(5000, seed=12, side=56))
+    with tempfile.TemporaryDirectory() as folder, broker() as address:
+        topic, backlog = create_topic(address, partitions=6), 0
+        with closing(KafkaProducer(bootstrap_servers=address, linger_ms=50, batch_size=1 << 19)) as producer:
+            for index in range(total):
+                producer.send(topic, image := images[index % len(images)], b"request-%d" % index)
+                backlog += len(image)
+                if index % 10_000 == 0:
+                    producer.flush()
+        tiny_baseline().save(baseline := Path(folder, "baseline"))
+        db = Database(f"sqlite:///{folder}/oddframe.db", create=True)
+        print(
+            f"A backlog of {backlog / 1e9:.1f} GB.\n\n| Messages stored | Memory, MB | Ratio to the first |\n|---|---|---|"
+        )
+        with (
+            db,
+            Running(
+                "run", "--kafka", address, "--topic", topic, "--db", db.url, "--baseline", baseline
+            ) as agent,
+        ):
+            first = None
+            for goal in (total // 10, total // 4, total // 2, total * 3 // 4, total):
+                peak = 0
+
+                def reached(goal=goal):
+                    nonlocal peak
+                    peak = max(peak, agent.memory())
+                    return (query(db, "SELECT max(id) FROM frames")[0][0] or 0) >= goal
+
+                wait_until(reached, 3600, 2)
+                first = first or peak
+                print(f"| {goal:,} | {peak / 1e6:.0f} | {peak / first:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+# docker build -f docker/Dockerfile --target cpu  -t oddframe .
+# docker build -f docker/Dockerfile --target cuda -t oddframe:cuda .
+FROM python:3.12-slim AS source
+RUN pip install --no-cache-dir uv && python -m venv /opt/oddframe
+ENV VIRTUAL_ENV=/opt/oddframe UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+WORKDIR /source
+COPY pyproject.toml README.md LICENSE ./
+COPY agent agent
+COPY models models
+COPY migrations migrations
+# Such as "[s3,semantic]".
+ARG EXTRAS=""
+
+FROM source AS build-cpu
+RUN uv pip install --torch-backend cpu ".${EXTRAS}"
+
+# torch's usual Linux build brings its own CUDA libraries, so the host needs only the driver.
+FROM source AS build-cuda
+RUN uv pip install ".${EXTRAS}"
+
+FROM python:3.12-slim AS runtime
+RUN useradd --uid 10001 --create-home oddframe && install -d -o oddframe /data
+ENV PATH=/opt/oddframe/bin:$PATH
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+ENTRYPOINT ["oddframe"]
+CMD ["--help"]
+
+FROM runtime AS cuda
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+COPY --from=build-cuda /opt/oddframe /opt/oddframe
+
+FROM runtime AS cpu
+COPY --from=build-cpu /opt/oddframe /opt/oddframe

@@ -1,0 +1,23 @@
+# Needs KEDA. Replicas beyond the topic's partitions would have nothing to read, and KEDA starts none.
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: oddframe
+spec:
+  scaleTargetRef: { name: oddframe }
+  # With no replica, nothing would notice a silent camera.
+  minReplicaCount: 1
+  maxReplicaCount: 24
+  advanced:
+    horizontalPodAutoscalerConfig:
+      behavior:
+        # Each change costs a rebalance.
+        scaleDown: { stabilizationWindowSeconds: 900 }
+  triggers:
+    - type: kafka
+      metadata:
+        bootstrapServers: kafka:9092
+        consumerGroup: oddframe
+        topic: frames
+        lagThreshold: "2000"
+        offsetResetPolicy: earliest
