@@ -72,7 +72,7 @@ def calibrate_surprise(
         witnesses["upright"], oddness["upright"] = upright, upright(scenes).double().numpy()
     if features is not None:
         witnesses["meaning"], oddness["meaning"] = cross_fit(Neighbours.fit, features, split)
-    surprise = Surprise.fit(oddness, worth, video)
+    surprise = Surprise.fit(oddness, video=video)
     rows = np.flatnonzero(split.held & whole)
     held_out = surprise(oddness)[whole[split.held]]
     return Calibration(witnesses, surprise, rows, Readings(*(view[rows] for view in readings)), held_out)

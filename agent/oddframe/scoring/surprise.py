@@ -12,15 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddframe.scoring.tail import Floats, Tail
+from oddframe.scoring.tail import Floats, Prior, Tail
 
 Oddness = Mapping[str, Floats]
 """By witness, a value for each frame. It is NaN under "detail" for a frame without that view."""
 
 _WEIGHTS = {"scene": 1.0, "detail": 1.0, "upright": 0.5, "meaning": 1.5}
-_LEAST_SLOPE = {"scene": 0.1, "detail": 0.1, "upright": 1.0, "meaning": 0.02}
-_VIDEO_SLOPE = 5
-"""Times as much. A clip shows only part of what its camera will see later."""
+_PRIORS = {"scene": Prior(0.4), "detail": Prior(0.4), "upright": Prior(2.3), "meaning": Prior(0.05)}
+# A clip shows only part of what its camera will see, so its own quantiles would make later frames look rare.
+_VIDEO_PRIORS = _PRIORS | {"scene": Prior(0.4, 1.0), "detail": Prior(0.4, 1.0), "meaning": Prior(0.05, 0.3)}
+_SUM_SLOPE, _SUM_HEAD = 1.15, 0.6
+"""Of a sum of independent levels: the slope for its heaviest term, and the head for the others' weight."""
 
 
 class Surprise:
@@ -29,21 +31,18 @@ class Surprise:
         self._tails, self._weights = dict(tails), weights
 
     @classmethod
-    def fit(cls, oddness: Oddness, worth: float, video: bool) -> Surprise:
-        """Of frames that no witness has seen, each worth so much of an independent one. NaN is passed over."""
-
-        def tail(values: Floats, least_slope: float) -> Tail:
-            known = values[np.isfinite(values)]
-            return Tail.fit(known, max(worth * len(known), 2), least_slope)
-
-        widening = _VIDEO_SLOPE if video else 1
-        tails = {name: tail(values, _LEAST_SLOPE[name] * widening) for name, values in oddness.items()}
+    def fit(cls, oddness: Oddness, *, video: bool) -> Surprise:
+        """Of frames that no witness has seen. NaN is passed over."""
+        priors = _VIDEO_PRIORS if video else _PRIORS
+        tails = {name: Tail.fit(values[~np.isnan(values)], priors[name]) for name, values in oddness.items()}
         weights = {name: _WEIGHTS[name] for name in oddness}
-        sums = cls(tails, weights)._sums(oddness)
-        # A sum rises no faster than its heaviest term, or it would undo that term's caution.
-        return cls(
-            tails | {name: tail(total, max(weights.values())) for name, total in sums.items()}, weights
-        )
+        for name, total in cls(tails, weights)._sums(oddness).items():
+            terms = sorted(
+                weight for term, weight in weights.items() if (term, name) != ("detail", "without_detail")
+            )
+            prior = Prior(_SUM_SLOPE * terms[-1], _SUM_HEAD * sum(terms[:-1]) if video else None)
+            tails[name] = Tail.fit(total[~np.isnan(total)], prior)
+        return cls(tails, weights)
 
     def __call__(self, oddness: Oddness) -> Floats:
         levels = {name: self._tails[name](total) for name, total in self._sums(oddness).items()}

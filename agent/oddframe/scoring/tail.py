@@ -1,4 +1,4 @@
-"""From a measure of oddness to −log₁₀ of how often a normal frame is at least that odd."""
+"""From a measure of oddness to its level: −log₁₀ of how often a normal frame is at least that odd."""
 
 from __future__ import annotations
 
@@ -10,37 +10,43 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-_KNOTS = 41
-_FEWEST_ABOVE = 10
-"""A quantile is believed only if so many independent frames lie above it."""
+_KNOTS = 49
+_LEAST_RISE = 0.2
+"""Of the prior's slope. It keeps ties, and differences too small to matter, from being ranked as rare."""
 _BEND = 8.0
 """How many levels past the last knot the line has bent into a logarithm."""
 
 
+class Prior(NamedTuple):
+    """What is assumed of a measure where the sample cannot tell."""
+
+    slope: float
+    """Oddness a level, in the far tail."""
+    head: float | None = None
+    """If given, level L is never reached below head·(1 − 10⁻ᴸ) + slope·L, whatever the sample says."""
+
+
 class Tail(NamedTuple):
-    """Quantiles as far as the sample can tell them, then an exponential tail that flattens."""
+    """The sample's own quantiles up to its largest value, then an exponential tail that flattens."""
 
     knots: Floats
     levels: Floats
     slope: Floats
-    """Oddness a level, past the last knot."""
 
     @classmethod
-    def fit(cls, oddness: Floats, effective: float, least_slope: float) -> Tail:
-        """`oddness` is worth `effective` independent values. A level takes at least `least_slope` of it.
-
-        That keeps differences too small to matter from being ranked as rare, however alike the sample is.
-        """
-        top = math.log10(max(effective / _FEWEST_ABOVE, 2))
-        levels = np.linspace(0, top, _KNOTS)
-        ramp = least_slope * levels
-        knots = np.maximum.accumulate(np.quantile(oddness, 1 - 10**-levels) - ramp) + ramp
-        share = min(0.5, 5 * _FEWEST_ABOVE / effective)
-        threshold = np.quantile(oddness, 1 - share)
-        excess = np.maximum(oddness - threshold, 0).mean() / share
-        # One standard error wider: an estimate that is too steep pages somebody.
-        slope = math.log(10) * excess * (1 + 1 / math.sqrt(share * effective))
-        return cls(knots, levels, np.array(max(slope, least_slope)))
+    def fit(cls, oddness: Floats, prior: Prior) -> Tail:
+        # A new value passes the k-th largest of n with probability k / (n + 1) on average. Taking it for
+        # (k + 1) / (n + 2) makes a small sample err towards calm.
+        count = len(oddness)
+        levels = np.linspace(0, math.log10((count + 2) / 2), _KNOTS)
+        ranks = 10**-levels * (count + 2) - 1
+        knots = np.interp(ranks, np.arange(1, count + 1), np.sort(oddness)[::-1])
+        if prior.head is not None:
+            knots = np.maximum(knots, prior.head * (1 - 10**-levels) + prior.slope * levels)
+        ramp = _LEAST_RISE * prior.slope * levels
+        # The smaller the sample, the further its largest value may fall short.
+        slope = prior.slope * (1 + 2 / math.sqrt(count))
+        return cls(np.maximum.accumulate(knots - ramp) + ramp, levels, np.array(slope))
 
     def __call__(self, oddness: Floats) -> Floats:
         beyond = np.maximum(oddness - self.knots[-1], 0) / self.slope

@@ -19,7 +19,7 @@ from oddframe_models.families import PRESETS, build
 from oddframe_models.inference import Runner, pick_device
 from oddframe_models.training import Training, train
 
-_MOVED = 3 / 8
+_MOVED = 5 / 8
 _MEMORABLE = 2000
 """A model can learn fewer images than this by heart, even unrelated ones."""
 _LOCAL_EPOCHS, _LARGE_EPOCHS, _FEWEST_STEPS = 7, 150, 400
