@@ -12,11 +12,14 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 import httpx
+import psutil
 import psycopg
 
 from benchmarks.queries_data import LIVE_FPS, SOURCES, load, write
@@ -168,29 +171,53 @@ def _requests(client, end):
     }
 
 
+class _Service(NamedTuple):
+    client: httpx.Client
+    written: Any
+    """A shared count of the frames written since it started."""
+    cpu_seconds: Callable[[], float]
+    """Of the server, and of the PostgreSQL backends that work for it."""
+
+
 @contextmanager
 def _in_service(url, scores):
-    """A client of the database's server, and the count of the frames written to it since."""
     spawn = multiprocessing.get_context("spawn")
     stop, written = spawn.Event(), spawn.Value("q", 0)
     writer = spawn.Process(target=write, args=(url, scores, stop, written))
     writer.start()
     try:
-        with Running("serve", "--db", url, "--port", 0) as server:
+        with Running("serve", "--db", url, "--port", 0, env=os.environ | {"PGAPPNAME": "served"}) as server:
             address = wait_until(lambda: re.search(r"http://\S+", server.log))[0]
             wait_until(lambda: written.value > 2 * SOURCES * LIVE_FPS)
+            working = [server.process, *_backends(url)]
             with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
-                yield client, written
+                yield _Service(client, written, lambda: sum(sum(each.cpu_times()[:2]) for each in working))
         assert writer.is_alive(), "the writer failed"
     finally:
         stop.set()
         writer.join()
 
 
-def _milliseconds(work, *arguments):
-    began = time.perf_counter()
+def _backends(url):
+    """The server's one connection: requests come one at a time."""
+    if not url.startswith("postgresql"):
+        return []
+    query = (
+        "SELECT pid FROM pg_stat_activity WHERE application_name = 'served' AND datname = current_database()"
+    )
+    with psycopg.connect(url) as connection:
+        return [psutil.Process(pid) for (pid,) in connection.execute(query)]
+
+
+def _timed(cpu_seconds, work, *arguments):
+    """Milliseconds by the clock, and of CPU."""
+    cpu, began = cpu_seconds(), time.perf_counter()
     work(*arguments)
-    return 1000 * (time.perf_counter() - began)
+    return 1000 * (time.perf_counter() - began), 1000 * (cpu_seconds() - cpu)
+
+
+def _children_cpu_seconds():
+    return sum(os.times()[2:4])
 
 
 def _fetch(client, paths):
@@ -200,30 +227,29 @@ def _fetch(client, paths):
 
 def _report(kind, urls, ends, scores, repeats):
     with ExitStack() as stack:
-        served = [stack.enter_context(_in_service(url, scores)) for url in urls.values()]
-        cases = [_requests(client, end) for (client, _), end in zip(served, ends, strict=True)]
+        services = [stack.enter_context(_in_service(url, scores)) for url in urls.values()]
+        cases = [_requests(service.client, end) for service, end in zip(services, ends, strict=True)]
         times = {name: ([], []) for name in cases[0]}
-        began, before = time.monotonic(), served[1][1].value
+        began, before = time.monotonic(), services[1].written.value
         for _ in range(repeats):
             for name, both in times.items():
-                for (client, _), requests, taken in zip(served, cases, both, strict=True):
-                    taken.append(_milliseconds(_fetch, client, requests[name]))
-        rate = (served[1][1].value - before) / (time.monotonic() - began)
-        commands = {"top": ("top", "--db", urls[max(urls)]), "--help": ("--help",)}
-        starts = {name: [_milliseconds(oddframe, *line) for _ in range(5)] for name, line in commands.items()}
-    small, large = urls
-    print(
-        f"\n{kind}: {rate:.0f} frames a second were written meanwhile; load average {os.getloadavg()[0]:.1f}\n"
-    )
-    print(f"| Median of {repeats}, ms | {small:,} rows | {large:,} rows | Ratio | Slowest at {large:,} |")
-    print("|---|--:|--:|--:|--:|")
-    for name, both in times.items():
-        few, many = map(statistics.median, both)
-        print(f"| {name} | {few:.0f} | {many:.0f} | {many / few:.2f} | {max(both[1]):.0f} |")
-    for name, taken in starts.items():
-        print(
-            f"| `oddframe {name}`, start to exit (of 5) | | {statistics.median(taken):.0f} | | {max(taken):.0f} |"
-        )
+                for service, requests, taken in zip(services, cases, both, strict=True):
+                    taken.append(_timed(service.cpu_seconds, _fetch, service.client, requests[name]))
+        rate = (services[1].written.value - before) / (time.monotonic() - began)
+        commands = {"top": ("top", "--since", "1h", "--db", urls[max(urls)]), "--help": ("--help",)}
+        for name, line in commands.items():
+            starts = [_timed(_children_cpu_seconds, oddframe, *line) for _ in range(5)]
+            times[f"`oddframe {name}`, start to exit, median of 5"] = [], starts
+    small, large = (f"{size:,} rows" for size in urls)
+    print(f"\n{kind}: {rate:.0f} frames a second written meanwhile, load average {os.getloadavg()[0]:.1f}\n")
+    print(f"| Milliseconds, median of {repeats} | {small} | {large} | Ratio | Slowest | Mean CPU, {large} |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, (smaller, larger) in times.items():
+        clock, cpu = zip(*larger, strict=True)
+        many = statistics.median(clock)
+        few = statistics.median(each for each, _ in smaller) if smaller else None
+        both = f"{few:.0f} | {many:.0f} | {many / few:.2f}" if few else f" | {many:.0f} | "
+        print(f"| {name} | {both} | {max(clock):.0f} | {statistics.mean(cpu):.0f} |")
 
 
 if __name__ == "__main__":

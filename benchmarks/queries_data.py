@@ -178,14 +178,13 @@ def _frames(connection, first, last, score):
         columns |= {prefix + name: repr(view.lengths[name]) for name in COMPRESSORS}
         columns |= {f"{prefix}complexity": repr(view.complexity), f"{prefix}s": s}
         columns[f"{prefix}nll"] = f"{view.complexity} + {s}"
+    names, values = ", ".join(columns), ", ".join(columns.values())
     joined = f"""
         FROM ticks CROSS JOIN blocks CROSS JOIN noise
         WHERE n BETWEEN {first} AND {last} AND blocks.block = ticks.block
         AND i = (n * 31 + source * 7919) * (n + source) % {_DRAWS}"""
     connection.execute(
-        sa.text(
-            f"INSERT INTO frames ({', '.join(columns)}) SELECT {', '.join(columns.values())} {joined} ORDER BY n, source"
-        ),
+        sa.text(f"INSERT INTO frames ({names}) SELECT {values} {joined} ORDER BY n, source"),
         {"baseline": score.baseline, "signals": struct.pack(f"<{len(score.signals)}e", *score.signals)},
     )
     # A minute may straddle two calls.
@@ -212,7 +211,8 @@ def _roll_up_hours(connection):
     connection.execute(
         sa.text(f"""
         INSERT INTO hours ({_ROLLUP})
-        SELECT period / 60, source_id, sum(scored), 0, 0, 0, sum(sum_surprise), sum(sum_s), max(max_surprise), max(max_s)
+        SELECT period / 60, source_id, sum(scored), 0, 0, 0, sum(sum_surprise), sum(sum_s),
+            max(max_surprise), max(max_s)
         FROM minutes GROUP BY period / 60, source_id ORDER BY 1, 2""")
     )
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from oddframe.errors import InputError
+from oddframe.store.episodes import episode_at
 from oddframe.store.frame_detail import StoredFrame
-from oddframe.store.tables import episodes, pictures, sources
+from oddframe.store.tables import pictures, sources
 
 
 class Kept(NamedTuple):
@@ -31,12 +32,6 @@ def _nearest(*, normal: bool, before: bool) -> Any:
 
 _NORMAL = sa.union_all(_nearest(normal=True, before=True), _nearest(normal=True, before=False))
 _ANY = sa.union_all(*(_nearest(normal=a, before=b) for a in (True, False) for b in (True, False)))
-_EPISODE = (
-    sa.select(*episodes.c["started_at", "ended_at"])
-    .where(episodes.c.source_id == sa.bindparam("source"), episodes.c.started_at <= sa.bindparam("time"))
-    .order_by(episodes.c.started_at.desc())
-    .limit(1)
-)
 
 
 def having(connection: sa.Connection, ids: Collection[int]) -> set[int]:
@@ -64,10 +59,8 @@ def within(connection: sa.Connection, source_id: int, time: float, span: tuple[f
 
 def in_episode(connection: sa.Connection, source_id: int, time: float) -> Kept | None:
     """The nearest picture of the same episode."""
-    episode = connection.execute(_EPISODE, {"source": source_id, "time": time}).first()
-    if episode is None or episode.ended_at < time:
-        return None
-    return within(connection, source_id, time, (episode.started_at, episode.ended_at))
+    episode = episode_at(connection, source_id, time)
+    return within(connection, source_id, time, (episode.start, episode.end)) if episode else None
 
 
 def normal(connection: sa.Connection, source_id: int, time: float) -> Kept | None:

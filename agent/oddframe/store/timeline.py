@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from oddframe.store.tables import HOUR, frames, hours, minutes
 
 POINTS = 240
+_MINUTES_UP_TO = 60 * HOUR
 # Up to so many frames are read one by one, unless roll-ups would give too few points to draw.
 _FEW_FRAMES, _MOST_FRAMES, _FEWEST_POINTS = 2000, 10_000, 5
 
@@ -41,16 +42,18 @@ def extent(connection: sa.Connection, source_id: int) -> tuple[float, float] | N
 
 def points(connection: sa.Connection, source_id: int, since: float, until: float) -> list[Point]:
     """Oldest first. Of a burst too short for the roll-ups and too large to read, they cover the end."""
-    coarse: list[Point] = []
+    # A window that reaches back before the source began is drawn as finely as the part that it fills.
+    first_hour = connection.scalar(
+        sa.select(sa.func.min(hours.c.period)).where(hours.c.source_id == source_id)
+    )
+    window = max(since, (first_hour or 0) * HOUR), until
+    short = window[1] - window[0] <= _MINUTES_UP_TO
     # Minutes expire before hours do, and both outlast their frames.
-    for table, seconds in ((minutes, 60), (hours, HOUR))[until - since > POINTS * HOUR / 4 :]:
-        found = _rolled_up(connection, table, seconds, source_id, since, until)
-        if len(found) >= _FEWEST_POINTS and sum(point.frames for point in found) > _FEW_FRAMES:
-            return found
-        coarse = coarse or found
-        if found and seconds == 60:
-            break
-    return latest(connection, source_id, _MOST_FRAMES, POINTS, (since, until)) or coarse
+    found = _rolled_up(connection, minutes, 60, source_id, *window) if short else []
+    found = found or _rolled_up(connection, hours, HOUR, source_id, *window)
+    if len(found) >= _FEWEST_POINTS and sum(point.frames for point in found) > _FEW_FRAMES:
+        return found
+    return latest(connection, source_id, _MOST_FRAMES, POINTS, (since, until)) or found
 
 
 def latest(

@@ -5,6 +5,8 @@ one hour: the roll-ups bound each cell's score, and an index orders the frames i
 k cells, however many rows there are.
 """
 
+import bisect
+import functools
 import heapq
 import itertools
 from collections.abc import Collection, Iterator
@@ -13,11 +15,15 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, sources
+from oddframe.store.episodes import Episode, episode_at
+from oddframe.store.tables import HOUR, Time, frames, hours, pending, sources
 
 MAX_K = 100_000
 _END_OF_TIME = 2**35
-_PAGE = 256
+_CELLS = 256
+# Most cells give up one episode and no more, so each is read in pages that start small.
+_FIRST_PAGE, _LARGEST_PAGE = 4, 1024
+_MOST_EXCLUDED = 16
 Ranking = Literal["surprise", "s"]
 
 
@@ -47,6 +53,7 @@ class _Cell(NamedTuple):
     source: int
     hour: int
     after: "_Found | None" = None
+    page: int = _FIRST_PAGE
 
 
 class _Found(NamedTuple):
@@ -72,7 +79,7 @@ def top(
         if names is None
         else list(connection.scalars(sa.select(sources.c.id).where(sources.c.name.in_(names))))
     )
-    search = _Search(connection, by, since or 0.0, _END_OF_TIME if until is None else until, min(k, _PAGE))
+    search = _Search(connection, by, since or 0.0, _END_OF_TIME if until is None else until)
     sizes = {}
     for found in search.best_first(ids):
         sizes[found.id] = 1 if every_frame else search.leave_out_episode(found)
@@ -93,26 +100,10 @@ def top(
 
 
 class _Search:
-    def __init__(self, connection: sa.Connection, by: Ranking, since: float, until: float, page: int) -> None:
-        self._connection, self._by, self._page = connection, by, page
+    def __init__(self, connection: sa.Connection, by: Ranking, since: float, until: float) -> None:
+        self._connection, self._by = connection, by
         self._since, self._until = since, until
-        self._left_out: dict[int, list[tuple[float, float]]] = {}
-        key = frames.c[by, "event_time", "id"]
-        self._probe = (
-            sa.select(*key)
-            .where(frames.c.source_id == sa.bindparam("source"), frames.c.hour == sa.bindparam("hour"))
-            .where(frames.c[by].is_not(None), _unindexed(frames.c.event_time, since, until))
-            .order_by(*(column.desc() for column in key))
-            .limit(page)
-        )
-        self._episode = (
-            sa.select(*episodes.c["started_at", "ended_at", "frames"])
-            .where(
-                episodes.c.source_id == sa.bindparam("source"), episodes.c.started_at <= sa.bindparam("time")
-            )
-            .order_by(episodes.c.started_at.desc())
-            .limit(1)
-        )
+        self._left_out: dict[int, list[Episode]] = {}
 
     def best_first(self, ids: list[int] | None) -> Iterator[_Found]:
         heap: list[tuple[float, int, _Cell | _Found]] = []
@@ -129,20 +120,25 @@ class _Search:
                 page = self._open(item)
                 for found in page:
                     heapq.heappush(heap, (-found.score, next(tie), found))
-                if len(page) == self._page:
-                    heapq.heappush(heap, (-page[-1].score, next(tie), item._replace(after=page[-1])))
-            elif not any(start <= item.time <= end for start, end in self._left_out.get(item.source, ())):
+                if len(page) == item.page:
+                    rest = item._replace(after=page[-1], page=min(2 * item.page, _LARGEST_PAGE))
+                    heapq.heappush(heap, (-page[-1].score, next(tie), rest))
+            elif not self._left_out_between(item.source, item.time, item.time):
                 yield item
 
     def leave_out_episode(self, found: _Found) -> int:
         """Pass over the rest of this frame's episode from now on. Returns the episode's size."""
-        episode = self._connection.execute(
-            self._episode, {"source": found.source, "time": found.time}
-        ).first()
-        if episode is None or episode.ended_at < found.time:
+        episode = episode_at(self._connection, found.source, found.time)
+        if episode is None:
             return 1
-        self._left_out.setdefault(found.source, []).append((episode.started_at, episode.ended_at))
-        return int(episode.frames)
+        bisect.insort(self._left_out.setdefault(found.source, []), episode)
+        return episode.frames
+
+    def _left_out_between(self, source: int, start: float, end: float) -> list[Episode]:
+        """A source's episodes do not overlap, so their ends are in order too."""
+        listed = self._left_out.get(source, [])
+        first = bisect.bisect_left(listed, start, key=lambda episode: episode.end)
+        return listed[first : bisect.bisect_right(listed, end, key=lambda episode: episode.start)]
 
     def _cells(self, ids: list[int] | None) -> Iterator[tuple[float, _Cell]]:
         """Each cell once, with the highest score that it may hold, highest first."""
@@ -179,7 +175,7 @@ class _Search:
         if ids is not None:
             query = query.where(hours.c.source_id.in_(ids))
         # Each round reads from the top again: an offset would miss cells that rose in the meantime.
-        for limit in (_PAGE * 8**round for round in itertools.count()):
+        for limit in (_CELLS * 8**round for round in itertools.count()):
             rows = self._connection.execute(query.order_by(bound.desc()).limit(limit)).all()
             yield from ((score, _Cell(source, hour)) for score, source, hour in rows)
             if len(rows) < limit:
@@ -187,23 +183,36 @@ class _Search:
 
     def _open(self, cell: _Cell) -> list[_Found]:
         start, end = max(self._since, cell.hour * HOUR), min(self._until, (cell.hour + 1) * HOUR)
-        query = self._probe
-        for span in self._left_out.get(cell.source, ()):
-            if span[0] <= start and end <= span[1]:
-                return []
-            # Short episodes are cheaper to drop after the query than to name in it.
-            if span[0] < end and start < span[1] and span[1] - span[0] > 60:
-                query = query.where(~frames.c.event_time.between(*span))
-        if cell.after:
-            after = sa.tuple_(
-                sa.literal(cell.after.score), sa.literal(cell.after.time, Time), sa.literal(cell.after.id)
-            )
-            query = query.where(sa.tuple_(*frames.c[self._by, "event_time", "id"]) < after)
-        rows = self._connection.execute(query, {"source": cell.source, "hour": cell.hour})
+        passed = self._left_out_between(cell.source, start, end)
+        if any(episode.start <= start and end <= episode.end for episode in passed):
+            return []
+        # The shorter episodes are dropped after the query instead.
+        excluded = heapq.nlargest(_MOST_EXCLUDED, passed, key=lambda episode: episode.frames)
+        values: dict[str, float] = {"source": cell.source, "hour": cell.hour, "page": cell.page}
+        values |= {"since": self._since, "until": self._until, **(cell.after._asdict() if cell.after else {})}
+        for n, episode in enumerate(excluded):
+            values |= {f"start_{n}": episode.start, f"end_{n}": episode.end}
+        rows = self._connection.execute(_probe(self._by, len(excluded), cell.after is not None), values)
         return [_Found(cell.source, *row) for row in rows]
 
 
-def _unindexed(time: sa.ColumnElement[float], since: float, until: float) -> sa.ColumnElement[bool]:
-    """The window as a plain filter, so that the planner walks the index of scores and not that of times."""
-    hidden = sa.func.coalesce(time, time, type_=Time)
-    return (hidden > since) & (hidden <= until)
+@functools.cache
+def _probe(by: Ranking, excluded: int, resumed: bool) -> Any:
+    """A page of one cell, oddest first. Building a statement takes longer than running it."""
+    key, value = frames.c[by, "event_time", "id"], sa.bindparam
+    # In disguise, so that the planner walks the index of scores and not that of times.
+    time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
+    query = (
+        sa.select(*key)
+        .where(
+            frames.c.source_id == value("source"), frames.c.hour == value("hour"), frames.c[by].is_not(None)
+        )
+        .where(time > value("since"), time <= value("until"))
+        .where(*(~time.between(value(f"start_{n}"), value(f"end_{n}")) for n in range(excluded)))
+        .order_by(*(column.desc() for column in key))
+        .limit(value("page"))
+    )
+    after = sa.tuple_(
+        value("score", type_=sa.Double), value("time", type_=Time), value("id", type_=sa.BigInteger)
+    )
+    return query.where(sa.tuple_(*key) < after) if resumed else query
