@@ -29,9 +29,8 @@ def main(total):
                     producer.flush()
         tiny_baseline().save(baseline := Path(folder, "baseline"))
         db = Database(f"sqlite:///{folder}/oddframe.db", create=True)
-        print(
-            f"A backlog of {backlog / 1e9:.1f} GB.\n\n| Messages stored | Memory, MB | Ratio to the first |\n|---|---|---|"
-        )
+        print(f"A backlog of {backlog / 1e9:.1f} GB.\n")
+        print("| Messages stored | Memory, MB | Ratio to the first |\n|---|---|---|")
         with (
             db,
             Running(

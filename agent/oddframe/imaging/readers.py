@@ -63,7 +63,7 @@ def _pnm(data: bytes, max_pixels: int) -> Decoded:
     codec, _, offset, arguments = image.tile[0]
     white = arguments[-1] if codec == "ppm" and isinstance(arguments, tuple) else 0
     if white < 256:
-        return _loaded(image)
+        return from_pillow(image)
     shape = (image.height, image.width, len(image.getbands()))
     samples = np.frombuffer(data, ">u2", int(np.prod(shape)), offset).reshape(shape)
     if white == 2**16 - 1:
@@ -74,7 +74,7 @@ def _pnm(data: bytes, max_pixels: int) -> Decoded:
 def _jpeg2000(data: bytes, max_pixels: int) -> Decoded:
     image = _opened("JPEG2000", data, max_pixels)
     if image.mode not in _PLAIN_MODES:
-        return _loaded(image)
+        return from_pillow(image)
     # The first component's depth, in the codestream's SIZ segment.
     bits = data[data.index(b"\xff\x4f\xff\x51") + 42] % 128 + 1
     samples = imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
@@ -84,7 +84,7 @@ def _jpeg2000(data: bytes, max_pixels: int) -> Decoded:
 
 
 def _pillow(plugin: str, data: bytes, max_pixels: int) -> Decoded:
-    return _loaded(_opened(plugin, data, max_pixels))
+    return from_pillow(_opened(plugin, data, max_pixels))
 
 
 def _opened(plugin: str, data: bytes, max_pixels: int) -> ImageFile.ImageFile:
@@ -98,7 +98,7 @@ def _opened(plugin: str, data: bytes, max_pixels: int) -> ImageFile.ImageFile:
     return image
 
 
-def _loaded(image: Image.Image) -> Decoded:
+def from_pillow(image: Image.Image) -> Decoded:
     """The first frame or page."""
     image.load()
     orientation = exif_orientation(image.info.get("exif", b""))

@@ -116,7 +116,6 @@ class KafkaStream(Stream):
             group_id=self._group,
             enable_auto_commit=False,
             auto_offset_reset="none",
-            allow_auto_create_topics=False,
             isolation_level="read_committed",
             fetch_max_bytes=max(self._limits.bytes, 1 << 20),
             max_partition_fetch_bytes=4 << 20,
@@ -126,6 +125,9 @@ class KafkaStream(Stream):
             # How soon partitions that are added to a topic are noticed.
             metadata_max_age_ms=30_000,
         )
+        # kafka-python 3.0 takes this setting but does not pass it on, and so would re-create a deleted topic.
+        consumer._cluster.config["allow_auto_create_topics"] = False
+        self._committed = {}
         self._assignments = _Assignments()
         self._checked_at = 0.0
         consumer.subscribe(self._topics, listener=self._assignments)
@@ -142,7 +144,8 @@ class KafkaStream(Stream):
                     log.warning("cannot read from Kafka; trying again", error=str(error) or repr(error))
                     if not self._reconnect():
                         return
-            self._send_offsets()
+            with contextlib.suppress(errors.KafkaError):
+                self._consumer.commit(self._owned_offsets(), _TIMEOUT_MS)
         finally:
             self._consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
             self._admin.close()
@@ -280,20 +283,19 @@ class KafkaStream(Stream):
         ends = self._ends([partition for partition in self._feeds if partition not in assigned])
         return all(self._committed_offset(partition) >= end for partition, end in ends.items())
 
-    def _send_offsets(self) -> None:
+    def _owned_offsets(self) -> dict[TopicPartition, OffsetAndMetadata]:
+        """What is stored of a partition that has moved on is committed by its new owner, after a replay."""
         assigned = self._consumer.assignment()
-        fresh = {
-            partition: offset
-            for partition, offset in self._stored.items()
-            if partition in assigned and self._committed.get(partition) != offset
-        }
-        if fresh:
-            # A commit that a rebalance refuses is made again by whoever owns the partition next.
-            with contextlib.suppress(
-                errors.CommitFailedError, errors.RetriableError, errors.RebalanceInProgressError
-            ):
-                self._consumer.commit(fresh, _TIMEOUT_MS)
-                self._committed |= fresh
+        return {partition: offset for partition, offset in self._stored.items() if partition in assigned}
+
+    def _send_offsets(self) -> None:
+        def retry_if_refused(_: object, response: object) -> None:
+            if isinstance(response, Exception):
+                self._committed = {}
+
+        if (offsets := self._owned_offsets()) and offsets != self._committed:
+            self._committed = offsets
+            self._consumer.commit_async(offsets, retry_if_refused)
 
 
 def _stamp(record: Any) -> int:
