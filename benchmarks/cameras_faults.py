@@ -88,7 +88,7 @@ OTHER = {
     "half the resolution": (_pillow(lambda image: image.reduce(2)), {"resolution changed"}),
     "white with noise": (lambda pixels: faults.noise(pixels // 64 + 235, 0.4), {"flat"}),
     "another picture": (
-        lambda pixels: faults.noise(_blotches(*pixels.shape[:2]), 0.3),
+        lambda pixels: faults.noise(_blotches(*pixels.shape[:2]) + pixels % 2, 0.3),
         MOVED_FAR | {"blurred"},
     ),
 }

@@ -1,20 +1,24 @@
 import pytest
 
 from oddframe.config.rules import BayesFactor, Drift, Threshold
-from tests.rules.timeline import FROZEN, REJECTED, alerts, frames, story
+from tests.rules.timeline import FROZEN, GARBLED, REJECTED, alerts, frames, story
 
 CLEAN = frames(100)
 
 
 @pytest.mark.parametrize("view", ["s", "detail_s"])
 def test_bayes_factor_fires_on_a_lone_frame_on_either_view(view):
-    assert story(CLEAN, frames(1, **{view: 1}), frames(300)) == [
+    assert story(CLEAN, frames(1, contrast=3, **{view: 1}), frames(300)) == [
         ("bayes_factor", "unfamiliar content", 100, 300)
     ]
 
 
+def test_a_lorry_of_a_new_colour_is_no_alert_though_its_s_is_positive():
+    assert not alerts(CLEAN, frames(100, detail_s=1.5, changed=0.3))
+
+
 def test_a_marginal_frame_of_video_is_no_alert_unless_the_rule_is_the_papers_own():
-    timeline = frames(100, s=0.5), frames(1, s=0.7)
+    timeline = frames(100, s=0.5), frames(1, s=0.6, contrast=3)
     assert not alerts(*timeline, baseline="unbeaten")
     assert (
         alerts(*timeline, baseline="unbeaten", rules=[BayesFactor(beyond_normal=False)])[0].fired_frame == 0
@@ -27,17 +31,17 @@ def test_a_marginal_frame_of_video_is_no_alert_unless_the_rule_is_the_papers_own
 )
 def test_evidence_is_in_bits_and_prior_odds_add_to_it(bits, odds, fires):
     rule = BayesFactor(evidence_bits=bits, prior_odds=odds)
-    assert bool(alerts(CLEAN, frames(1, s=1), rules=[rule])) == fires
+    assert bool(alerts(CLEAN, frames(1, **GARBLED), rules=[rule])) == fires
 
 
 @pytest.mark.parametrize("gap", [3, 30, 150])
 def test_odd_frames_that_keep_coming_are_one_incident(gap):
-    (alert,) = alerts((frames(gap) + frames(1, s=1)) * 12, frames(1500), baseline="uploads")
+    (alert,) = alerts((frames(gap) + frames(1, s=1, range=0)) * 12, frames(1500), baseline="uploads")
     assert (alert.kind, alert.fired_frame, alert.state) == ("bayes_factor", gap, "resolved")
 
 
 def test_an_alert_names_its_worst_frames_worst_first():
-    (alert,) = alerts(CLEAN, [{"s": 1, "surprise": surprise} for surprise in (5, 9, 3, 8, 7, 4, 6)])
+    (alert,) = alerts(CLEAN, [GARBLED | {"surprise": surprise} for surprise in (5, 9, 3, 8, 7, 4, 6)])
     assert [frame.frame_id for frame in alert.frames] == [101, 103, 104, 106, 100]
 
 

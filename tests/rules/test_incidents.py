@@ -3,7 +3,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddframe.config.rules import BayesFactor, Drift, Flat, Threshold
-from tests.rules.timeline import BLACK, BLURRED, FROZEN, REJECTED, alerts, frames, observations, story, watch
+from tests.rules.timeline import (
+    BLACK,
+    BLURRED,
+    FROZEN,
+    GARBLED,
+    REJECTED,
+    alerts,
+    frames,
+    observations,
+    story,
+    watch,
+)
 
 CLEAN = frames(100)
 
@@ -31,12 +42,12 @@ def test_a_second_fault_is_not_swallowed_by_the_first():
 
 @pytest.mark.parametrize("s", [-1, 1])
 def test_a_fault_is_not_swallowed_by_the_quiet_spell_after_a_glitch(s):
-    first, second = alerts(CLEAN, frames(1, s=1), CLEAN, frames(60, **BLURRED, s=s))
+    first, second = alerts(CLEAN, frames(1, **GARBLED), CLEAN, frames(60, **BLURRED, s=s))
     assert (first.reason, second.reason) == ("unfamiliar content", "blurred")
 
 
 def test_high_scores_that_lead_up_to_a_fault_are_that_fault():
-    (alert,) = alerts(CLEAN, frames(100, s=1), frames(60, **BLURRED, s=1))
+    (alert,) = alerts(CLEAN, (frames(1, **GARBLED) + frames(39)) * 3, frames(60, **BLURRED, s=1))
     assert (alert.kind, alert.reason, alert.fired_frame) == ("drift", "blurred", 100)
 
 
@@ -82,7 +93,7 @@ _EVENTS = [
     BLACK,
     FROZEN,
     REJECTED,
-    {"s": 1},
+    GARBLED,
     {"status": "skipped"},
     {"noise": 4},
     {"pause": 90},

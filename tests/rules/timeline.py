@@ -14,6 +14,7 @@ from oddframe.rules.signals import CHANNELS, SIGNALS, read
 
 BLURRED = {"sharpness": -1.5}
 BLACK = {"range": 0, "brightness": -5, "intact": 0, "changed": 1, "s": 1, "digest": 7}
+GARBLED = {"s": 1, "contrast": 3}
 FROZEN = {"digest": 8}
 REJECTED = {"status": "rejected"}
 

@@ -106,7 +106,11 @@ class PictureCounter(Counter[R], ABC):
 
 class BayesFactorDetector(PictureCounter[BayesFactor]):
     def _meets(self, seen: Seen) -> bool:
-        return bool(self._views(seen))
+        if not self._views(seen):
+            return False
+        # To a model that has seen one camera for a minute, a lorry of a new colour has S > 0 as well.
+        lenient = not (self.rule.beyond_normal and seen.yardstick.norms.video)
+        return lenient or seen.yardstick.is_off_as_a_whole(seen.reading)
 
     def _views(self, seen: Seen) -> list[tuple[str, float]]:
         """Those that meet the rule, with their S."""

@@ -10,13 +10,14 @@ from oddframe.config.rules import Drift
 from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
 from oddframe.rules.limits import SIDES, Tests
 from oddframe.rules.reasons import UNFAMILIAR, diagnose
-from oddframe.rules.signals import CHANNELS, COLUMN
+from oddframe.rules.signals import CHANNELS, COLUMN, MODEL_STATISTICS
 
 _TESTS = 2 * len(SIDES)
 _COVERED, _BLOCKED = SIDES.index(("covered", +1)), SIDES.index(("blocked", +1))
 _X, _Y, _PRINT = (COLUMN[name] for name in ("cover_x", "cover_y", "cover_print"))
-_STILL_PLACE, _STILL_PRINT = 0.1, 0.3
-"""How far the middle of a cover, and the projection of its pattern, may wander."""
+_STILL = np.array([[0.08, 0.08, np.inf], [0.15, 0.15, 0.3]])
+"""For each of the two, how far the middle of a cover and the projection of its pattern may wander."""
+_CONTENT = np.array([name in MODEL_STATISTICS for name, _ in SIDES] * 2)
 _HYSTERESIS = 0.7
 _RECENT = 24
 _FULL = 1 - 1e-9
@@ -27,7 +28,7 @@ _MEMORY = np.dtype(
         ("onsets", "<i8", _TESTS),
         ("sudden", "?", _TESTS),
         ("previous", "<f8", _TESTS),
-        ("anchor", "<f8", 3),
+        ("anchors", "<f8", (2, 3)),
         ("recent", "<f2", (_RECENT, len(CHANNELS))),
     ]
 )
@@ -53,7 +54,7 @@ class DriftDetector:
         else:
             del state.findings[:], state.owned[:]
             state.count = 0
-        self._levels, self._onsets, self._sudden, self._previous, self._anchor, self._recent = (
+        self._levels, self._onsets, self._sudden, self._previous, self._anchors, self._recent = (
             self._memory[name] for name in _MEMORY.names or ()
         )
         self._bars = np.ones(_TESTS)
@@ -69,6 +70,10 @@ class DriftDetector:
         tests = seen.yardstick.tests(self.rule)
         ratios = tests.ratios(seen.reading)
         past = ratios > (1.0 if seen.yardstick.norms.independent else self._bars)
+        if seen.yardstick.is_crowded(seen.reading):
+            past &= ~_CONTENT
+        if past[_COVERED] or past[_BLOCKED]:
+            self._discount_motion(seen, past)
         hits = past & ~(self._previous > tests.rest)
         idle = levels == 0
         np.putmask(self._onsets, idle, seen.index)
@@ -76,8 +81,6 @@ class DriftDetector:
             np.putmask(self._sudden, idle, self._previous < 0.5)
         levels += np.where(hits, tests.up, -tests.down)
         np.maximum(np.minimum(levels, 1.0, out=levels), 0.0, out=levels)
-        if hits[_COVERED] or hits[_BLOCKED]:
-            self._discount_motion(seen)
         self._previous[:] = ratios
         self._recent[state.count % _RECENT] = np.minimum(seen.reading, 6e4)
         state.count += 1
@@ -95,18 +98,14 @@ class DriftDetector:
             if len(fired):
                 self._fire(fired.tolist(), seen, tests)
 
-    def _discount_motion(self, seen: Seen) -> None:
+    def _discount_motion(self, seen: Seen, past: NDArray[np.bool_]) -> None:
         """A lorry or a crowd hides as much as a cover does, but it does not keep still."""
         now = seen.reading[[_X, _Y, _PRINT]]
-        x, y, pattern = np.abs(now - self._anchor)
-        restless: tuple[int, ...] = ()
-        if max(x, y) > _STILL_PLACE:
-            self._anchor[:], restless = now, (_COVERED, _BLOCKED)
-        elif pattern > _STILL_PRINT:
-            self._anchor[2], restless = now[2], (_BLOCKED,)
-        for test in restless:
-            if not self._open[test]:
-                self._levels[test] /= 2
+        for test, anchor, still in zip((_COVERED, _BLOCKED), self._anchors, _STILL, strict=True):
+            if self._levels[test] < 0.1:
+                anchor[:] = now
+            elif not self._open[test] and (np.abs(now - anchor) > still).any():
+                past[test] = False
 
     def _follow(self, seen: Seen, past: NDArray[np.bool_]) -> None:
         for finding, owned in list(zip(self.findings, self._state.owned, strict=True)):
@@ -146,6 +145,8 @@ class DriftDetector:
         recent = self._recent[: self._state.count].astype(float)
         odd = recent[tests.ratios(recent)[:, test] > 1]
         known = {SIDES[other % len(SIDES)][0] for other in np.flatnonzero(self._open)}
+        # Whatever hides part of the view and has not kept still is traffic.
+        known |= {SIDES[other][0] for other in (_COVERED, _BLOCKED) if self._levels[other] < 0.3}
         reason, evidence = diagnose(
             odd if len(odd) else seen.reading[None], seen.observation.score, seen.yardstick, known
         )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from oddframe.config.rules import Drift
 from oddframe.rules.norms import Norms, Spread
-from oddframe.rules.signals import COLUMN, Reading
+from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, Reading
 
 # (channel, direction): floor. Drift keeps its state by position here.
 FLOORS = {
@@ -27,7 +27,7 @@ FLOORS = {
     ("sharpness", -1): 0.4,
     ("sharpness", +1): 0.4,
     ("blockiness", +1): 0.3,
-    ("noise", +1): 1.0,
+    ("noise", +1): 0.9,
     ("warmth", -1): 0.1,
     ("warmth", +1): 0.1,
     ("tint", -1): 0.07,
@@ -38,14 +38,16 @@ FLOORS = {
     ("changed", +1): 0.65,
     ("intact", -1): 0.75,  # of the usual share
     ("covered", +1): 0.1,
-    ("blocked", +1): 0.17,
+    ("blocked", +1): 0.16,
     ("s", +1): 1.0,
-    ("detail_s", +1): 0.7,
-    ("detail_nll", +1): 1.5,
+    ("detail_s", +1): 1.2,
+    ("detail_complexity", +1): 1.5,
     ("detail_complexity", -1): 1.5,
     ("surprise", +1): inf,
 }
 SIDES = tuple(FLOORS)
+_PHYSICAL = np.array([name not in MODEL_STATISTICS for name, _ in SIDES])
+_DEFAULT = Drift()
 
 _WANDER = 2.0
 """A camera's limit, in multiples of how far its baseline strayed for a stretch of frames."""
@@ -91,6 +93,20 @@ class Yardstick:
             columns = np.array([COLUMN[name] for name, _ in SIDES] * 2)
             self._tests[key] = Tests(columns, *np.array(rows).T.copy())
         return self._tests[key]
+
+    def is_crowded(self, reading: Reading) -> bool:
+        """Whether more than usual stands before a fixed view. The model then scores that, not the camera."""
+        return reading.item(COLUMN["changed"]) > self._usually_changed + 0.1
+
+    def is_off_as_a_whole(self, reading: Reading) -> bool:
+        """Whether the frame differs from normal in a way that nothing passing through it would explain."""
+        ratios = self.tests(_DEFAULT).ratios(reading)[len(SIDES) :]
+        flat = self.is_flat(reading.item(COLUMN["range"]), reading.item(COLUMN["noise"]))
+        return flat or bool((ratios[_PHYSICAL] > 2).any())
+
+    @cached_property
+    def _usually_changed(self) -> float:
+        return self.norms.spreads["changed"].at(0.5)
 
     def is_flat(self, span: float, noise: float) -> bool:
         """Static averages out to grey when the frame is shrunk, but it is not flat."""

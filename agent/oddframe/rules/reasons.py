@@ -38,7 +38,7 @@ def diagnose(
         or _moved(case)
         or _covered(case, "covered", least=2)
         or _rearranged(case)
-        or _degraded(case, least=1)
+        or _degraded(case, least=2)
         or _covered(case, "covered", least=1)
         or _covered(case, "blocked", least=1)
         or _degraded(case, least=0.7)
@@ -83,7 +83,7 @@ def _flat(case: _Case, yardstick: Yardstick) -> _Cause:
 def _moved(case: _Case) -> _Cause:
     if case.over("flipped") > 1:
         return "moved", "The view matches the usual one mirrored or upside down."
-    if case.over("shift") > 0.8 and case.over("intact", -1) > 0.3 and case.value["palette"] < _SAME_PALETTE:
+    if case.over("shift") > 0.8 and case.over("intact", -1) > 0.55 and case.value["palette"] < _SAME_PALETTE:
         return "moved", f"The view has moved by at least {case.value['shift']:.1%} of its size."
     return None
 
@@ -102,7 +102,7 @@ def _rearranged(case: _Case) -> _Cause:
     changed, usual = case.value["changed"], case.usual("changed")
     if (
         case.value["intact"] > 0.3 * case.usual("intact")
-        or changed < usual + 0.2
+        or changed < usual + 0.15
         or case.over("changed") == 0
     ):
         return None

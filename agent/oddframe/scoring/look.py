@@ -95,7 +95,7 @@ class Look:
         # A brighter picture has more of its old noise, which is not new noise.
         expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self._tiles)
         # Noise is in every tile, and traffic only in some.
-        added = _quantile((_power(tiles) - expected)[:, self._smooth], 0.3)
+        added = _quantile((_power(tiles) - expected)[:, self._smooth], 0.2)
         return {
             "sharpness": _quantile(focus[:, self._textured]),
             "blockiness": _quantile(blocks),

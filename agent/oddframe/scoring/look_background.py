@@ -166,23 +166,32 @@ class Motion:
         self._trust = (1 / np.sqrt(restless + np.median(restless) + _FAINT / 25)).ravel()
         steady = _WIDE @ (np.square(landmarks) - 2 * restless) @ _WIDE.T > 0
         self._motions = (motions * steady.ravel() * self._trust).astype(np.float32)
-        # The ridge gives no motion in a direction in which the view has no edges.
-        ridge = 20 * np.eye(len(motions), dtype=np.float32)
-        self._solver = self._motions.T @ np.linalg.inv(self._motions @ self._motions.T + ridge)
+        self._products = (self._motions[:, None] * self._motions).reshape(16, -1)
+        self._sensitivity = np.linalg.norm(self._motions, axis=0)
         flips = landmarks, landmarks[::-1], landmarks[:, ::-1], landmarks[::-1, ::-1]
         self._views = np.reshape(flips, (4, -1))
 
     def compare(self, landmarks: Floats) -> dict[str, Floats]:
         differences = landmarks.reshape(len(landmarks), 1, -1) - self._views
         distances = np.abs(differences).mean(axis=2) + 0.01
-        weighted = differences[:, 0] * self._trust
-        motion = weighted @ self._solver
-        explained = np.square(motion @ self._motions).sum(axis=1) / (np.square(weighted).sum(axis=1) + 1)
         return {
-            # Anything in front of the background looks a little like motion, but motion explains little of it.
-            "shift": np.linalg.norm(motion, axis=1) / _SIDE * np.clip(explained / 0.3, 0, 1),
+            "shift": self._shift(differences[:, 0] * self._trust),
             "flipped": 1 - distances.min(axis=1) / distances[:, 0],
         }
+
+    def _shift(self, difference: Floats) -> Floats:
+        """By least absolute error, so that passers-by do not outvote the landmarks."""
+        weights = np.ones_like(difference)
+        for _ in range(3):
+            # The ridge gives no motion in a direction in which the view has no edges.
+            normal = (weights @ self._products.T).reshape(-1, 4, 4) + 5 * np.eye(4, dtype=np.float32)
+            motion = np.linalg.solve(normal, ((weights * difference) @ self._motions.T)[..., None])[..., 0]
+            error = np.abs(difference - motion @ self._motions)
+            weights = 1 / (1 + error)
+        before, after = (np.log1p(each) @ self._sensitivity + 1 for each in (np.abs(difference), error))
+        # Anything in front of the background looks a little like motion, but motion explains little of it.
+        belief = np.clip((1 - after / before) / 0.15, 0, 1)
+        return np.asarray(np.linalg.norm(motion, axis=1) / _SIDE * belief, np.float32)
 
 
 def _obstruction(changed: Cells, energy: Floats, difference: Floats, edges: Floats) -> dict[str, Floats]:
@@ -190,7 +199,7 @@ def _obstruction(changed: Cells, energy: Floats, difference: Floats, edges: Floa
     # By the share of its pixels, since shrinking smears a cover's rim into the cells beside it.
     smooth = _cells((np.square(edges).sum(axis=1) < _FAINT / 4).astype(np.float32)) > 0.55
     plain, large = _solid(changed & smooth, 2), _solid(changed, 3)
-    hidden = (plain | large).astype(np.float32)
+    hidden = np.where(plain.any(axis=(1, 2), keepdims=True), plain, large).astype(np.float32)
     area = np.maximum(hidden.sum(axis=(1, 2)), 1)
     squares = _squares(3)
     core = (squares @ (large * np.minimum(difference, 1)) @ squares.T).reshape(count, -1).argmax(axis=1)

@@ -1,0 +1,126 @@
+"""From real pixels to signals, norms and reasons. The model plays no part."""
+
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from oddframe.demo import faults
+from oddframe.demo.cameras import Camera
+from oddframe.imaging.traits import MEASURES, TILES, measure
+from oddframe.records import Score, ViewScore
+from oddframe.rules.reasons import explain
+from oddframe.rules.signals import COLUMN, SIGNALS
+from oddframe.scoring.look import Look, calibrate
+from tests.support.baselines import normal_images, prepared
+
+REASONS = {
+    "blur": "blurred",
+    "noise": "noisy",
+    "darker": "darker",
+    "swapped": "colour changed",
+    "shifted": "moved",
+    "covered": "partly covered",
+    "recompressed": "recompressed",
+    "mirrored": "moved",
+    "black": "flat",
+}
+
+
+def scores(look, frames):
+    view = ViewScore(3.0, {"png": 4.0})
+    return [
+        Score("", view, None, 0.3, signals, frame.width, frame.height, frame.digest)
+        for frame, signals in zip(frames, look.signals(frames).tolist(), strict=True)
+    ]
+
+
+def learn(images):
+    frames = prepared(images)
+    look = Look.fit(frames)
+    return look, calibrate(frames, range(len(frames)), scores(look, frames))
+
+
+@functools.cache
+def learned(name):
+    camera = Camera(name)
+    return camera, *learn(map(camera.frame, range(0, 240, 2)))
+
+
+@pytest.mark.parametrize("name", ["road", "conveyor", "dock"])
+def test_each_fault_gets_its_reason(name):
+    camera, look, norms = learned(name)
+    said = {
+        fault: explain(scores(look, prepared(camera.frame(n, fault) for n in (300, 330, 360))), norms)[0]
+        for fault in faults.FAULTS
+    }
+    assert said == REASONS
+
+
+def test_signals_are_in_physical_units():
+    camera, look, _ = learned("road")
+    rows = dict(
+        zip(REASONS, look.signals(prepared(camera.frame(300, fault) for fault in REASONS)), strict=True)
+    )
+    assert 2 ** rows["darker"][COLUMN["brightness"]] == pytest.approx(0.7, abs=0.03)
+    assert rows["shifted"][COLUMN["shift"]] == pytest.approx(0.03, abs=0.006)
+    assert rows["covered"][COLUMN["covered"]] == pytest.approx(0.25, abs=0.06)
+
+
+def test_cameras_and_uploads_are_told_apart():
+    assert learned("dock")[2].video
+    assert learn(normal_images(100))[1].independent
+
+
+def test_a_still_scene_with_sensor_noise_is_video_and_never_repeats():
+    rng, picture = np.random.default_rng(0), Camera("dock").pixels(0)
+    _, norms = learn(faults.jpeg(faults.levels(picture + rng.normal(0, 1, picture.shape))) for _ in range(40))
+    assert (norms.video, norms.longest_repeat, norms.size) == (True, 0, (320, 240))
+
+
+def test_repeats_in_the_baseline_are_counted():
+    assert learn(normal_images(10).repeat(4, axis=0))[1].longest_repeat == 3
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+def test_signals_depend_on_neither_the_batch_nor_a_save(fixed):
+    look = learned("road")[1] if fixed else learn(normal_images(50))[0]
+    frames = prepared(Camera("road").frame(n, fault) for n, fault in enumerate([None, *REASONS]))
+    together = Look.from_arrays(look.to_arrays()).signals(frames)
+    assert np.array_equal(together, together.astype(np.float16))
+    assert np.allclose(together, [look.signals([frame])[0] for frame in frames], rtol=2e-3, atol=1e-4)
+
+
+_PICTURES = arrays(np.uint8, st.tuples(st.integers(1, 70), st.integers(1, 70), st.just(3)))
+
+
+@settings(max_examples=25)
+@given(_PICTURES, _PICTURES)
+@pytest.mark.filterwarnings("error")
+def test_any_picture_against_any_baseline_has_finite_signals_and_a_reason(normal, other):
+    look, norms = learn([normal] * 3)
+    (score,) = scores(look, prepared([other]))
+    assert len(score.signals) == len(SIGNALS) and np.isfinite(score.signals).all()
+    assert "nan" not in explain([score], norms)[1].split()
+
+
+def test_traits_do_not_see_a_masked_region():
+    pixels, scene = Camera("dock").pixels(0), np.zeros((32, 32, 3), np.uint8)
+    mask = [(0, 0, 0.5, 0.5)]
+    assert np.array_equal(measure(pixels, scene, mask), measure(faults.covered(pixels), scene, mask))
+    assert not np.array_equal(measure(pixels, scene), measure(faults.covered(pixels), scene))
+
+
+def test_traits_of_a_strided_view_are_those_of_its_copy():
+    view, scene = np.rot90(Camera("dock").pixels(0))[..., ::-1], np.zeros((32, 32, 3), np.uint8)
+    assert np.array_equal(measure(view, scene), measure(view.copy(), scene))
+    assert measure(view, scene).shape == (TILES * len(MEASURES),)
+
+
+def test_simulated_cameras_repeat_exactly_and_differ_from_each_other():
+    assert Camera("gate", 1).frame(5, "noise") == Camera("gate", 1).frame(5, "noise")
+    assert len({Camera(name, seed).frame(5) for name in ("road-1", "road-2") for seed in (0, 1)}) == 4
+    assert Camera("gate").frame(5, "frozen") == Camera("gate").frame(6, "frozen")
