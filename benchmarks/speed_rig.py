@@ -1,0 +1,157 @@
+"""A real agent, started as a user starts it, with a stopwatch on all of its processes."""
+
+import os
+import signal
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from kafka import KafkaProducer
+
+from benchmarks.speed_inputs import twins
+from oddframe.scoring.stored import shelve
+from oddframe.store import baselines, sources
+from oddframe.store.database import Database
+from tests.support.agents import count, produce, query, toml, write_files
+from tests.support.command import Running
+from tests.support.kafka import create_topic
+from tests.support.processes import wait_until
+
+
+class Cost(NamedTuple):
+    """Seconds an image."""
+
+    cpu: float
+    wall: float
+
+
+class Rig:
+    """Reads a topic at `broker`, or with None a folder. Each of `cameras` sources has a baseline of its own."""
+
+    def __init__(self, broker, kind, *, cameras=1, cores=None, url=None):
+        self._broker, self._kind, self._cameras, self._cores, self._url = broker, kind, cameras, cores, url
+        self._sent = 0
+        self.peak_memory = 0
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            self.db = stack.enter_context(
+                Database(self._url or f"sqlite:///{self.folder}/oddframe.db", create=True)
+            )
+            self._import_baselines()
+            if self._broker:
+                self._topic = create_topic(self._broker)
+                stream = ["--kafka", self._broker, "--topic", self._topic]
+            else:
+                stream = ["--folder", self.folder / "in"]
+            # Long enough for the pauses in which the input is filled.
+            config = toml(self.folder / "oddframe.toml", kafka_client={"session_timeout_ms": 120_000})
+            self._send(self._cameras)
+            began = time.monotonic()
+            pin = self._cores and (lambda: os.sched_setaffinity(0, self._cores))
+            arguments = ["run", *stream, "--db", self.db.url, "--config", config, "--device", "cpu"]
+            self.agent = stack.enter_context(Running(*arguments, preexec_fn=pin))
+            wait_until(self._stored)
+            self.start_up = time.monotonic() - began
+            self.push(self._kind.usual // 8)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *failure):
+        return self._stack.__exit__(*failure)
+
+    def push(self, messages):
+        """Fill the input, then time the agent until the last row is stored and the rules have seen it."""
+        with self._paused():
+            self._send(messages)
+            cpu, wall = self.agent.cpu_seconds(), time.monotonic()
+        wait_until(lambda: self._stored() >= self._sent, 3600, 0.05)
+        wall = time.monotonic() - wall
+        wait_until(lambda: not count(self.db, "pending"), every=0.1)
+        if count(self.db, "frame_scores") != self._sent:
+            raise RuntimeError(f"not every frame was scored:\n{self.agent.log[-2000:]}")
+        return Cost((self.agent.cpu_seconds() - cpu) / messages, wall / messages)
+
+    def idle_share(self, seconds=20):
+        time.sleep(3)
+        cpu = self.agent.cpu_seconds()
+        time.sleep(seconds)
+        return (self.agent.cpu_seconds() - cpu) / seconds
+
+    def latencies(self, rate, seconds=15):
+        """From just before each send until its row can be read. One source is one partition, so rows keep their order."""
+        values, sent_at, seen_at = self._kind.messages(int(rate * seconds)), [], []
+
+        def send():
+            with closing(
+                KafkaProducer(bootstrap_servers=self._broker, linger_ms=5, metrics_enabled=False)
+            ) as producer:
+                producer.partitions_for(self._topic)
+                began = time.monotonic()
+                for index, value in enumerate(values):
+                    time.sleep(max(0, began + index / rate - time.monotonic()))
+                    sent_at.append(time.monotonic())
+                    producer.send(self._topic, value, b"cam-0")
+
+        (sender := threading.Thread(target=send)).start()
+        while len(seen_at) < len(values):
+            time.sleep(0.01)
+            seen_at += (self._stored() - self._sent - len(seen_at)) * [time.monotonic()]
+        sender.join()
+        self._sent += len(values)
+        return np.subtract(seen_at, sent_at)
+
+    @contextmanager
+    def watching_memory(self):
+        done = threading.Event()
+
+        def watch():
+            while not done.wait(0.1):
+                self.peak_memory = max(self.peak_memory, self.agent.memory())
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+    @contextmanager
+    def _paused(self):
+        self.agent.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.agent.process.send_signal(signal.SIGCONT)
+
+    def _stored(self):
+        return query(self.db, "SELECT max(id) FROM frames")[0][0] or 0
+
+    def _send(self, messages):
+        values = self._kind.messages(messages)
+        if self._broker:
+            produce(
+                self._broker,
+                self._topic,
+                values,
+                lambda index: b"cam-%d" % (index % self._cameras),
+                batch_size=1 << 18,
+            )
+        else:
+            write_files(self.folder / "in" / "cam-0", values, self._sent)
+        self._sent += messages
+
+    def _import_baselines(self):
+        with self.db.write() as connection:
+            for number, baseline in enumerate(twins(self._kind.baseline, self._cameras)):
+                shelve(connection, baseline)
+                sources.register(connection, [name := f"cam-{number}"], 0.0)
+                source = sources.named(connection, name)
+                baselines.activate(
+                    connection, source, baseline.hash, besides=False, origin="imported", now=0.0
+                )
