@@ -1,5 +1,6 @@
 """Decides who may ask, by the Host header, the token and the page that a request came from."""
 
+import hashlib
 import hmac
 import ipaddress
 import socket
@@ -17,7 +18,7 @@ class Access:
     def __init__(self, token: str | None, names: Collection[str] = ()) -> None:
         self._token = _encoded(token or "")
         # Sessions are signed and not stored, so they hold on every replica and end when the token changes.
-        self._signer = TimestampSigner(self._token, salt=COOKIE, digest_method="sha256")
+        self._signer = TimestampSigner(self._token, salt=COOKIE, digest_method=hashlib.sha256)
         self._names = {name.lower() for name in names} - {"0.0.0.0", "::"}
         if token:
             self._names.add(socket.gethostname().lower())

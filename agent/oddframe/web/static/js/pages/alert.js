@@ -2,10 +2,10 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { at, iso, now, seconds } from "../format.js";
+import { at, fixed, iso, now, seconds } from "../format.js";
 import { accept, acknowledge, mute, notices } from "../parts/actions.js";
 import { lasting, standing, title } from "../parts/alerts.js";
-import { dotted, heading, name, pill, section } from "../parts/layout.js";
+import { dotted, heading, list, name, pill, section } from "../parts/layout.js";
 import { comparison, gallery } from "../parts/pictures.js";
 import { timelineChart } from "../parts/timeline.js";
 
@@ -25,7 +25,7 @@ export async function* alertPage({ id }) {
   ]);
   const story = dotted(
     lasting(alert),
-    [report ? "at " : "since ", at(alert.started_at)],
+    [report ? "at " : alert.resolved_at ? "from " : "since ", at(alert.started_at)],
     ["rule ", name([alert.rule, ...alert.also].join(", "))],
     alert.acknowledged_at && ["acknowledged at ", at(alert.acknowledged_at)],
     alert.held && "not sent: its source was muted",
@@ -40,9 +40,16 @@ export async function* alertPage({ id }) {
       source && notices(source),
       frame?.status === "scored" && comparison(frame, "During the alert"),
       source && section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline, [alert])),
-      alert.frames.length > 0 && section(report ? "The frames" : "Its worst frames", null, gallery(alert.frames, { named: report })),
+      alert.frames.length > 0 && (report ? gallery(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
     ],
   };
+}
+
+/** As links and not as tiles: they look alike, and few of them have a picture of their own. */
+function worst(frames) {
+  const chip = ({ frame, event_time, surprise }) =>
+    h("a.button", { href: `/frames/${frame}` }, at(event_time), surprise !== null && h("span.muted", null, `surprise ${fixed(surprise)}`));
+  return list("line", frames.map(chip));
 }
 
 function around(alert) {

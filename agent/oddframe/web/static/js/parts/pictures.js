@@ -28,11 +28,11 @@ export function gallery(frames, { by = "surprise", named = true } = {}) {
       "a.card.tile",
       { href: `/frames/${frame.frame}` },
       picture(frame.picture, { stamp: frame.picture && frame.picture !== frame.frame && "A neighbouring frame" }),
+      h("strong.score", { class: frame.odd && "odd", title: by === "s" ? "S" : "Surprise" }, fixed(frame[by], by === "s" ? 2 : 1)),
       h(
         "div.caption",
         null,
-        h("strong.clip", { class: frame.odd === false && "muted" }, frame.reason ?? `frame ${frame.frame}`),
-        h("strong", { class: frame.odd && "odd", title: by === "s" ? "S" : "Surprise" }, fixed(frame[by], by === "s" ? 2 : 1)),
+        h("strong.clip.sentence", { class: frame.odd === false && "muted" }, frame.reason ?? `frame ${frame.frame}`),
         h("small.clip.muted", null, named ? name(frame.source) : frame.episode_frames && count(frame.episode_frames, "frame")),
         h("small.muted", null, at(frame.event_time, { precise: now() - seconds(frame.event_time) < 6 * 3600 })),
       ),

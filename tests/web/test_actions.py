@@ -1,0 +1,56 @@
+import time
+
+from oddframe.store import baselines, sources
+from tests.support.processes import wait_until
+from tests.web.fleet import FAULT, film, judge
+
+
+def test_a_muted_sources_alert_is_held_and_the_first_acknowledgement_stands(db, serve):
+    film(db, "cam", FAULT[:5], end=time.time() - 18)
+    client = serve(db)
+    assert client.post("/api/sources/1/mute", json={"seconds": 600}).json()["muted_until"]
+    film(db, "cam", FAULT[10:])
+    judge(db)
+    (alert,) = client.get("/api/alerts").json()["items"]
+    assert alert["held"] and "oddframe_outbox_depth 0" in client.get("/metrics").text
+    first, second = (client.post(f"/api/alerts/{alert['id']}/acknowledge").json() for _ in range(2))
+    assert first["acknowledged_at"] and first == second and first["state"] == "firing"
+    assert client.post("/api/sources/1/mute", json={"seconds": 0}).json()["muted_until"] is None
+
+
+def test_accepting_can_be_called_off_and_rolled_back(db, serve):
+    film(db, "cam", FAULT[:5])
+    client = serve(db)
+    assert client.post("/api/sources/1/roll-back").status_code == 409
+    assert client.post("/api/sources/1/accept", json={"besides": True}).json()["learning"] == "besides"
+    assert client.post("/api/sources/1/roll-back").json()["learning"] is None
+    film(db, "other", FAULT[:5], baseline="doubled")
+    with db.write() as connection:
+        baselines.activate(
+            connection, sources.named(connection, "cam"), "doubled", besides=False, origin="", now=0
+        )
+    assert client.post("/api/sources/1/roll-back").json()["baselines"] == ["camera"]
+
+
+def test_a_new_rule_is_replayed_over_stored_frames_once(sqlite, serve):
+    for name in ("a", "b"):
+        film(sqlite, name, FAULT)
+    judge(sqlite)
+    client = serve(sqlite)
+    assert client.get("/api/rules/backtest").json() == {"state": "running", "result": None}
+    judge(sqlite, rules=[{"kind": "threshold", "name": "new", "above": 5, "frames": 20, "sources": ["a"]}])
+
+    def finished():
+        return (answer := client.get("/api/rules/backtest").json())["state"] != "running" and answer
+
+    answer = wait_until(finished, every=0.2)
+    would = answer["result"]["would_have_fired"]
+    assert (would["new"], would["drift"], would["frozen"], answer["result"]["frames"]) == (
+        1,
+        2,
+        0,
+        2 * len(FAULT),
+    )
+    assert client.get("/api/rules/backtest").json() == answer
+    fired = {rule["name"]: rule["fired_last_week"] for rule in client.get("/api/rules").json()["items"]}
+    assert (fired["new"], fired["drift"]) == (0, 2)

@@ -1,0 +1,113 @@
+"""Reading, on both databases."""
+
+import io
+
+import pytest
+from PIL import Image
+
+from tests.web.fleet import HOSTILE
+
+
+def every(client, path, **params):
+    page = client.get(path, params=params).raise_for_status().json()
+    items = page["items"]
+    while page["next"]:
+        page = client.get(page["next"]).raise_for_status().json()
+        items += page["items"]
+    return items
+
+
+@pytest.mark.parametrize(
+    ("path", "size", "params"),
+    [
+        ("/api/top", "k", {"since": "1h", "source": ["blurry", HOSTILE[4]]}),
+        ("/api/top", "k", {"by": "s"}),
+        ("/api/alerts", "limit", {}),
+        ("/api/baselines", "limit", {}),
+    ],
+)
+def test_pages_add_up_to_the_whole(fleet, path, size, params):
+    client, _ = fleet
+    whole = client.get(path, params=params | {size: 1000}).json()
+    assert whole["next"] is None and len(whole["items"]) > 3
+    assert every(client, path, **params, **{size: 3}) == whole["items"]
+
+
+def test_scores_come_in_order_and_by_message(fleet):
+    client, ids = fleet
+    listed = every(client, "/api/scores", source="steady", limit=40)
+    assert [row["frame"] for row in listed] == ids["steady"]
+    assert (listed[-1]["status"], listed[-1]["error"], listed[-1]["s"]) == ("rejected", "not an image", None)
+    assert every(client, "/api/scores", message_id=listed[7]["message_id"]) == [listed[7]]
+
+
+def test_an_episode_is_one_row_of_top_with_its_reason(fleet):
+    client, ids = fleet
+    worst, *others = client.get("/api/top", params={"source": "blurry"}).json()["items"]
+    assert (worst["reason"], worst["episode_frames"], worst["picture"]) == ("blurred", 80, ids["blurry"][100])
+    assert others and all(row["surprise"] < 6 for row in others)
+
+
+def test_sources_have_a_state_a_rate_and_a_trend(fleet):
+    client, _ = fleet
+    sources = {row["name"]: row for row in every(client, "/api/sources", limit=4)}
+    assert set(sources) == {"blurry", "steady", "new", *HOSTILE}
+    assert [sources[name]["state"] for name in ("blurry", "steady", "new")] == [
+        "alerting",
+        "normal",
+        "warming up",
+    ]
+    blurry = sources["blurry"]
+    assert blurry["trend"][0] < blurry["band"]["high"] < blurry["surprise"] == 6
+    assert 0 < blurry["rate"] < 10.1
+
+
+def test_a_frame_borrows_a_picture_only_from_its_own_episode(fleet):
+    client, ids = fleet
+    blurry = ids["blurry"]
+    odd = client.get(f"/api/frames/{blurry[170]}").json()
+    assert (odd["picture"]["frame"], odd["normal"]["frame"]) == (blurry[100], blurry[5])
+    assert [alert["reason"] for alert in odd["alerts"]] == ["blurred"]
+    assert odd["views"]["scene"]["s"] == pytest.approx(odd["nll"] - odd["complexity"])
+    assert (odd["kafka_topic"], odd["kafka_partition"]) == ("frames", 2)
+    calm = client.get(f"/api/frames/{blurry[99]}").json()
+    assert (calm["odd"], calm["reason"], calm["alerts"]) == (False, "looks normal", [])
+    assert (calm["picture"] or {}).get("frame") != blurry[100]
+
+
+def test_pictures_are_served_and_their_absence_is_said(fleet):
+    client, ids = fleet
+    for kind, form in (("picture", "JPEG"), ("heat", "PNG")):
+        answer = client.get(f"/api/frames/{ids['blurry'][100]}/{kind}")
+        image = Image.open(io.BytesIO(answer.content))
+        assert (image.format, image.size, answer.headers["content-type"]) == (
+            form,
+            (320, 240),
+            Image.MIME[form],
+        )
+        assert client.get(f"/api/frames/{ids['blurry'][101]}/{kind}").status_code == 404
+
+
+def test_a_hostile_name_selects_its_source_alone(fleet):
+    client, _ = fleet
+    for name in HOSTILE:
+        for path in ("/api/top", "/api/scores", "/api/alerts", "/api/baselines"):
+            assert {row["source"] for row in every(client, path, source=name)} == {name}
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "said"),
+    [
+        ("/api/top?source=nobody", 404, "no source called 'nobody'"),
+        ("/api/top?since=yesterday", 422, "since: 'yesterday' is neither a duration"),
+        ("/api/top?k=1001", 422, "k: "),
+        ("/api/alerts?source=%00", 422, "source: "),
+        ("/api/scores", 422, "give source or message_id"),
+        ("/api/frames/999999", 404, "may have expired"),
+        ("/api/frames/99999999999999999999", 422, "frame: "),
+        ("/api/sources/99/timeline", 404, "no source number 99"),
+    ],
+)
+def test_a_refusal_says_what_is_wrong(fleet, path, status, said):
+    answer = fleet[0].get(path)
+    assert answer.status_code == status and said in answer.json()["detail"]
