@@ -36,7 +36,7 @@ _ANY = sa.union_all(*(_nearest(normal=a, before=b) for a in (True, False) for b 
 
 def having(connection: sa.Connection, ids: Collection[int]) -> set[int]:
     # Written into the statement, since there may be more of them than a database takes parameters.
-    listed = sa.bindparam("ids", list(ids), expanding=True, literal_execute=True)
+    listed = sa.bindparam("ids", list(ids), sa.BigInteger, expanding=True, literal_execute=True)
     return set(connection.scalars(sa.select(pictures.c.frame_id).where(pictures.c.frame_id.in_(listed))))
 
 

@@ -1,6 +1,7 @@
 """What each source has been doing lately, for the list of them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -47,7 +48,7 @@ def pulses(connection: sa.Connection, ids: list[int], now: float) -> dict[int, P
 def _from_minutes(connection: sa.Connection, ids: list[int], last: int, this_minute: int) -> dict[int, Pulse]:
     age = ((last - minutes.c.period) // _MINUTES_A_STEP).label("age")
     lately = minutes.c.period.between(this_minute - _RATE_MINUTES, this_minute - 1)
-    query = (
+    query: Any = (
         sa.select(
             minutes.c.source_id,
             age,

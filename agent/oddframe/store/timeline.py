@@ -12,7 +12,8 @@ from oddframe.store.tables import HOUR, frames, hours, minutes
 POINTS = 240
 _MINUTES_UP_TO = 60 * HOUR
 # Up to so many frames are read one by one, unless roll-ups would give too few points to draw.
-_FEW_FRAMES, _MOST_FRAMES, _FEWEST_POINTS = 2000, 10_000, 5
+_FEW_FRAMES, _FEWEST_POINTS = 2000, 5
+MOST_FRAMES = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ def points(connection: sa.Connection, source_id: int, since: float, until: float
     found = found or _rolled_up(connection, hours, HOUR, source_id, *window)
     if len(found) >= _FEWEST_POINTS and sum(point.frames for point in found) > _FEW_FRAMES:
         return found
-    return latest(connection, source_id, _MOST_FRAMES, POINTS, (since, until)) or found
+    return latest(connection, source_id, MOST_FRAMES, POINTS, (since, until)) or found
 
 
 def latest(
@@ -98,7 +99,7 @@ def _rolled_up(
     step = max(math.ceil((last - first) / POINTS), 1)
     bucket = (table.c.period // step).label("bucket")
     sums = map(sa.func.sum, (counted(table), *table.c["rejected", "scored", "sum_surprise"]))
-    query = (
+    query: Any = (
         sa.select(bucket, *sums, sa.func.max(table.c.max_surprise))
         .where(table.c.source_id == source_id, table.c.period.between(first, last))
         .group_by("bucket")

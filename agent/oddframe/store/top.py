@@ -92,11 +92,11 @@ def top(
     query = sa.select(frames.c.id, sources.c.name, *columns).join(sources, sources.c.id == frames.c.source_id)
     order = list(sizes)
     rows: dict[int, Any] = {
-        row[0]: row
+        row[0]: (*row, sizes[row[0]])
         for start in range(0, len(order), 10_000)
         for row in connection.execute(query.where(frames.c.id.in_(order[start : start + 10_000])))
     }
-    return [OddFrame(*(*rows[frame], sizes[frame])) for frame in order if frame in rows]
+    return [OddFrame(*rows[frame]) for frame in order if frame in rows]
 
 
 class _Search:

@@ -127,7 +127,7 @@ def list_scores(
             until=until,
             after_id=after,
         )
-    page = Page(items=[FrameRow(**row(frame)) for frame in found[:limit]])
+    page: Page[FrameRow] = Page(items=[FrameRow(**row(frame)) for frame in found[:limit]])
     if len(found) > limit:
         last = found[limit - 1].seen
         page.next = next_page(request, last.event_time, until, after=last.frame_id)

@@ -104,6 +104,9 @@ def get_timeline(shared: Shared, source: SourceId, since: Since = None, until: U
         if since is None:
             since = min(max(first, until - _DEFAULT_SPAN), until)
         points = [Point.model_validate(each) for each in timeline.points(connection, source, since, until)]
+    if sum(point.frames for point in points) == timeline.MOST_FRAMES:
+        # Earlier frames were left unread, which must not look like a silence.
+        since = max(since, points[0].since)
     return Timeline(since=since, until=until, band=band(shared, normals), points=points)
 
 

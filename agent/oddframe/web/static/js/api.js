@@ -12,7 +12,9 @@ export class Refusal extends Error {
 
 /** A path with a query. Empty values are left out, and a list repeats its name. */
 export function link(path, query = {}) {
-  const pairs = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().map((value) => [name, value]),
+  );
   const search = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   return search ? `${path}?${search}` : path;
 }

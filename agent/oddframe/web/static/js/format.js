@@ -2,7 +2,11 @@
 
 import { h } from "./dom.js";
 
-const UNITS = [[86_400, "d"], [3600, "h"], [60, "min"]];
+const UNITS = [
+  [86_400, "d"],
+  [3600, "h"],
+  [60, "min"],
+];
 
 export const seconds = (time) => Date.parse(time) / 1000;
 export const iso = (epoch) => new Date(epoch * 1000).toISOString();
@@ -35,7 +39,8 @@ export function clock(epoch, { precise = true } = {}) {
   });
 }
 
-export const at = (time, options) => h("time", { datetime: time, title: time }, clock(seconds(time), options));
+export const at = (time, options) =>
+  h("time", { datetime: time, title: time }, clock(seconds(time), options));
 
 export function ago(time) {
   const span = now() - seconds(time);

@@ -17,7 +17,8 @@ const SHORTCUTS = {
 
 export function listenForKeys() {
   addEventListener("keydown", (event) => {
-    const taken = event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, select, dialog");
+    const taken =
+      event.metaKey || event.ctrlKey || event.altKey || event.target.closest("input, select, dialog");
     if (taken || !Object.hasOwn(SHORTCUTS, event.key)) return;
     event.preventDefault();
     SHORTCUTS[event.key][1]();
@@ -26,7 +27,10 @@ export function listenForKeys() {
 
 export function showKeys() {
   const rows = Object.entries(SHORTCUTS).map(([key, [does]]) => [h("kbd", null, key), does]);
-  openDialog("Keys", facts([...rows, [h("kbd", null, "← →"), "Move along a timeline; Enter opens the point"]]));
+  openDialog(
+    "Keys",
+    facts([...rows, [h("kbd", null, "← →"), "Move along a timeline; Enter opens the point"]]),
+  );
 }
 
 function step(by) {

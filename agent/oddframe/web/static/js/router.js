@@ -64,7 +64,8 @@ export async function refresh() {
 
 function refreshWhenFree() {
   if (document.hidden) return;
-  if (main.querySelector(".brush:not([hidden]), .cursor:not([hidden])")) timer = setTimeout(refreshWhenFree, 500);
+  if (main.querySelector(".brush:not([hidden]), .cursor:not([hidden])"))
+    timer = setTimeout(refreshWhenFree, 500);
   else refresh();
 }
 
@@ -75,7 +76,11 @@ function draw({ title, body }, freshAt) {
   if (drawn.path === location.pathname) {
     patch(main, nodes(body));
     // Rows may have changed places under the focus.
-    if (href && drawn.address === location.href && (!focused.isConnected || focused.getAttribute("href") !== href)) {
+    if (
+      href &&
+      drawn.address === location.href &&
+      (!focused.isConnected || focused.getAttribute("href") !== href)
+    ) {
       main.querySelector(`[href="${CSS.escape(href)}"]`)?.focus({ preventScroll: true });
     }
   } else {

@@ -18,9 +18,9 @@ export async function* alertPage({ id }) {
   const report = alert.kind === "top_k";
   const shown = alert.picture ?? alert.frames[0]?.frame;
   const about = alert.source_id && !report ? `/sources/${alert.source_id}` : null;
-  const [source, timeline, frame] = await Promise.all([
-    about && get(about),
-    about && get(`${about}/timeline`, around(alert)),
+  const source = about && (await get(about));
+  const [timeline, frame] = await Promise.all([
+    source && around(alert, source),
     shown && !report ? get(`/frames/${shown}`).catch(unlessExpired) : null,
   ]);
   const story = dotted(
@@ -34,13 +34,27 @@ export async function* alertPage({ id }) {
     title: `${alert.source ?? alert.rule}: ${alert.reason}`,
     body: [
       heading(
-        [h("h1", null, title(alert)), h("p.lead", null, alert.evidence), h("div.line", null, pill(standing(alert)), h("span.muted", null, story))],
-        source && [acknowledge(alert), mute(source), !alert.resolved_at && !NOT_ABOUT_LOOKS.includes(alert.kind) && accept(source)],
+        [
+          h("h1", null, title(alert)),
+          h("p.lead", null, alert.evidence),
+          h("div.line", null, pill(standing(alert)), h("span.muted", null, story)),
+        ],
+        source && [
+          acknowledge(alert),
+          mute(source),
+          !alert.resolved_at && !NOT_ABOUT_LOOKS.includes(alert.kind) && accept(source),
+        ],
       ),
       source && notices(source),
       frame?.status === "scored" && comparison(frame, "During the alert"),
-      source && section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline, [alert])),
-      alert.frames.length > 0 && (report ? gallery(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
+      source &&
+        section(
+          "Surprise",
+          h("a", { href: about }, "Open the source"),
+          timelineChart(source.id, timeline, [alert]),
+        ),
+      alert.frames.length > 0 &&
+        (report ? gallery(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
     ],
   };
 }
@@ -48,14 +62,31 @@ export async function* alertPage({ id }) {
 /** As links and not as tiles: they look alike, and few of them have a picture of their own. */
 function worst(frames) {
   const chip = ({ frame, event_time, surprise }) =>
-    h("a.button", { href: `/frames/${frame}` }, at(event_time), surprise !== null && h("span.muted", null, `surprise ${fixed(surprise)}`));
+    h(
+      "a.button",
+      { href: `/frames/${frame}` },
+      at(event_time),
+      surprise !== null && h("span.muted", null, `surprise ${fixed(surprise)}`),
+    );
   return list("line", frames.map(chip));
 }
 
-function around(alert) {
-  const [start, end] = [seconds(alert.started_at), alert.resolved_at ? seconds(alert.resolved_at) : now()];
+/** The timeline from a little before the alert to a little after. Only a silence is worth empty space. */
+async function around(alert, source) {
+  const silent = alert.kind === "silent";
+  const start = seconds(alert.started_at);
+  const last = silent ? now() : Math.max(seconds(source.last_seen), start);
+  const end = alert.resolved_at ? seconds(alert.resolved_at) : last;
   const margin = Math.max((end - start) / 2, LEAST_MARGIN);
-  return { since: iso(start - margin), until: iso(Math.min(end + margin, now())) };
+  const window = {
+    since: iso(Math.max(start - margin, 0)),
+    until: iso(Math.min(end + margin, Math.max(now(), end))),
+  };
+  const timeline = await get(`/sources/${source.id}/timeline`, window);
+  const { points } = timeline;
+  return silent || !points.length
+    ? timeline
+    : { ...timeline, since: points[0].since, until: points.at(-1).until };
 }
 
 function unlessExpired(error) {

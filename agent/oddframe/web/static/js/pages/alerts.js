@@ -23,12 +23,20 @@ export async function* alertsPage({ query }) {
     title: "Alerts",
     again: backtest?.state === "running" ? 1000 : undefined,
     body: [
-      heading(h("h1", null, "Alerts", source && [" of ", name(source)]), source && h("a", { href: "/alerts" }, "All sources")),
+      heading(
+        h("h1", null, "Alerts", source && [" of ", name(source)]),
+        source && h("a", { href: "/alerts" }, "All sources"),
+      ),
       section("Open", null, firing.length ? open() : nothing("Nothing is firing.")),
       h(
         "div.columns",
         null,
-        section("Past", null, past.items.length ? alertRows(past.items) : nothing("None so far."), pager(offset, PAGE, Boolean(past.next))),
+        section(
+          "Past",
+          null,
+          past.items.length ? alertRows(past.items) : nothing("None so far."),
+          pager(offset, PAGE, Boolean(past.next)),
+        ),
         rulesSection(rules.items, backtest),
       ),
     ],

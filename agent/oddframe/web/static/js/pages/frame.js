@@ -13,7 +13,10 @@ const AROUND = 120;
 export async function* framePage({ id }) {
   const frame = await get(`/frames/${id}`);
   const time = seconds(frame.event_time);
-  const around = link(`/sources/${frame.source_id}`, { since: iso(time - AROUND), until: iso(time + AROUND) });
+  const around = link(`/sources/${frame.source_id}`, {
+    since: iso(time - AROUND),
+    until: iso(time + AROUND),
+  });
   const scored = frame.status === "scored";
   const origin = section("Where it came from", null, h("div.card.padded", null, facts(provenance(frame))));
   yield {
@@ -21,7 +24,11 @@ export async function* framePage({ id }) {
     body: [
       heading(
         [
-          h("p.muted", null, dotted(sourceLink(frame.source_id, frame.source), `frame ${frame.frame}`, at(frame.event_time))),
+          h(
+            "p.muted",
+            null,
+            dotted(sourceLink(frame.source_id, frame.source), `frame ${frame.frame}`, at(frame.event_time)),
+          ),
           h("h1.sentence", null, frame.reason),
           h("p.lead", null, frame.evidence),
         ],
@@ -56,6 +63,9 @@ function provenance(frame) {
     ["Arrived", frame.arrived_at],
     ["Size", frame.width && `${frame.width} × ${frame.height}`],
     ["Baseline", code(frame.baseline?.slice(0, 12) ?? null)],
-    ...Object.entries(frame.meta ?? {}).map(([key, value]) => [name(key), code(typeof value === "string" ? value : JSON.stringify(value))]),
+    ...Object.entries(frame.meta ?? {}).map(([key, value]) => [
+      name(key),
+      code(typeof value === "string" ? value : JSON.stringify(value)),
+    ]),
   ];
 }

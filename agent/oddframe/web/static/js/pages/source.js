@@ -14,7 +14,10 @@ const LISTED = 6;
 
 export async function* sourcePage({ id, query }) {
   const asked = { since: query.get("since"), until: query.get("until") };
-  const [source, timeline] = await Promise.all([get(`/sources/${id}`), get(`/sources/${id}/timeline`, asked)]);
+  const [source, timeline] = await Promise.all([
+    get(`/sources/${id}`),
+    get(`/sources/${id}/timeline`, asked),
+  ]);
   // /top leaves out the frame at `since` itself, which here is often the source's first.
   const window = { source: source.name, since: iso(seconds(timeline.since) - 0.001), until: asked.until };
   const [oddest, firing, during, latest, normals] = await Promise.all([
@@ -40,13 +43,22 @@ export async function* sourcePage({ id, query }) {
       firing.items.length > 0 && alertCards(firing.items),
       section(
         ["Surprise ", h("small.muted", null, at(timeline.since), " to ", at(timeline.until))],
-        choices("Window", ranges.map(([text, since]) => [text, { since, until: null }, since === asked.since && !asked.until])),
+        choices(
+          "Window",
+          ranges.map(([text, since]) => [
+            text,
+            { since, until: null },
+            since === asked.since && !asked.until,
+          ]),
+        ),
         timelineChart(source.id, timeline, during.items),
       ),
       section(
         "Oddest in this window",
         h("a", { href: link("/top", window) }, "More"),
-        oddest.items.length ? gallery(oddest.items, { named: false }) : nothing("No scored frames in this window."),
+        oddest.items.length
+          ? gallery(oddest.items, { named: false })
+          : nothing("No scored frames in this window."),
       ),
       h(
         "div.columns",
@@ -72,10 +84,18 @@ function baselines(source, listed) {
         null,
         h("strong", null, `Version ${version} `),
         h("code.muted", null, baseline.slice(0, 12)),
-        h("small", null, dotted([`${origin} `, ago(created_at)], `${summary.model} model`, count(summary.images, "frame"))),
+        h(
+          "small",
+          null,
+          dotted([`${origin} `, ago(created_at)], `${summary.model} model`, count(summary.images, "frame")),
+        ),
       ),
       pill(state),
     );
   const undoable = !source.learning && listed.some(({ state }) => state === "earlier");
-  return section("Baselines", undoable && rollBack(source), listed.length ? rows(listed.map(row)) : nothing("The first is still to be learnt."));
+  return section(
+    "Baselines",
+    undoable && rollBack(source),
+    listed.length ? rows(listed.map(row)) : nothing("The first is still to be learnt."),
+  );
 }

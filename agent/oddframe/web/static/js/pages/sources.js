@@ -26,22 +26,35 @@ export async function* sourcesPage({ query }) {
   const wanted = query.get("q") ?? "";
   const listed = sources
     .filter((source) => source.name.toLowerCase().includes(wanted.toLowerCase()))
-    .sort((a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || a.name.localeCompare(b.name, undefined, { numeric: true }));
+    .sort(
+      (a, b) =>
+        ORDER.indexOf(a.state) - ORDER.indexOf(b.state) ||
+        a.name.localeCompare(b.name, undefined, { numeric: true }),
+    );
   const title = headline(sources);
   const tally = ORDER.map((state) => [sources.filter((source) => source.state === state).length, state]);
   yield {
     title,
     body: [
-      heading([h("h1", null, title), h("p.muted", null, dotted(...tally.map(([n, state]) => n && `${n} ${state}`)))]),
+      heading([
+        h("h1", null, title),
+        h("p.muted", null, dotted(...tally.map(([n, state]) => n && `${n} ${state}`))),
+      ]),
       // Always there, so that an alert's coming and going does not take the focus from the filter.
-      h("section", { hidden: !firing.items.length }, alertCards(firing.items), firing.next && h("a", { href: "/alerts" }, "More open alerts")),
+      h(
+        "section",
+        { hidden: !firing.items.length },
+        alertCards(firing.items),
+        firing.next && h("a", { href: "/alerts" }, "More open alerts"),
+      ),
       section(
         "Sources",
         (sources.length >= FILTER_FROM || wanted !== "") && filter(wanted),
         listed.length ? rows([labels(), ...listed.map(row)]) : nothing("No source has that in its name."),
         pager(offset, MOST_SOURCES, Boolean(next)),
       ),
-      past.items.length > 0 && section("Ended in the last day", h("a", { href: "/alerts" }, "All alerts"), alertRows(past.items)),
+      past.items.length > 0 &&
+        section("Ended in the last day", h("a", { href: "/alerts" }, "All alerts"), alertRows(past.items)),
     ],
   };
 }
@@ -54,12 +67,23 @@ function headline(sources) {
 
 function filter(value) {
   const oninput = ({ target }) => navigate(changed({ q: target.value }), { replace: true });
-  return h("input", { type: "search", value, placeholder: "Filter by name", "aria-label": "Filter by name", oninput });
+  return h("input", {
+    type: "search",
+    value,
+    placeholder: "Filter by name",
+    "aria-label": "Filter by name",
+    oninput,
+  });
 }
 
 function labels() {
   const numbers = ["Now", "Rate", "Last seen"].map((text) => h("span.end", null, text));
-  return h("div.row.source-row.labels", null, ["", "Source", "State", "Recent surprise"].map((text) => h("span", null, text)), numbers);
+  return h(
+    "div.row.source-row.labels",
+    null,
+    ["", "Source", "State", "Recent surprise"].map((text) => h("span", null, text)),
+    numbers,
+  );
 }
 
 function row(source) {

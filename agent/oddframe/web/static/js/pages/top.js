@@ -13,28 +13,50 @@ const USUAL = "24h";
 const RANGES = ["1h", USUAL, "7d", "all"];
 
 export async function* topPage({ query }) {
-  const [by, until, offset] = [query.get("by") ?? "surprise", query.get("until"), Number(query.get("offset"))];
+  const [by, until, offset] = [
+    query.get("by") ?? "surprise",
+    query.get("until"),
+    Number(query.get("offset")),
+  ];
   const chosen = query.getAll("source");
-  const load = (from) => get("/top", { k: PAGE, by, source: chosen, since: from !== "all" && from, until, offset });
+  const load = (from) =>
+    get("/top", { k: PAGE, by, source: chosen, since: from !== "all" && from, until, offset });
   let since = query.get("since") ?? USUAL;
   let [oddest, { sources }] = await Promise.all([load(since), get("/status")]);
   if (!sources.length) return yield noSources();
   const widened = !oddest.items.length && !query.has("since");
   if (widened) oddest = await load((since = "all"));
   const custom = until || !RANGES.includes(since);
-  const about = custom ? `From ${moment(since)} to ${until ? moment(until) : "now"}.` : widened && oddest.items.length > 0 && "Nothing is from the last day, so this is all time.";
+  const about = custom
+    ? `From ${moment(since)} to ${until ? moment(until) : "now"}.`
+    : widened && oddest.items.length > 0 && "Nothing is from the last day, so this is all time.";
   yield {
     title: "Oddest frames",
     body: [
       heading(
-        [h("h1", null, "Oddest frames"), h("p.muted", null, "Each stands for an episode: a run of frames that show one thing. ", about)],
+        [
+          h("h1", null, "Oddest frames"),
+          h("p.muted", null, "Each stands for an episode: a run of frames that show one thing. ", about),
+        ],
         [
           picker(sources, chosen),
-          choices("Window", RANGES.map((range) => [range === "all" ? "All" : range, { since: range, until: null }, range === since && !until])),
-          choices("Rank by", [["Surprise", { by: null }, by === "surprise"], ["S", { by: "s" }, by === "s"]]),
+          choices(
+            "Window",
+            RANGES.map((range) => [
+              range === "all" ? "All" : range,
+              { since: range, until: null },
+              range === since && !until,
+            ]),
+          ),
+          choices("Rank by", [
+            ["Surprise", { by: null }, by === "surprise"],
+            ["S", { by: "s" }, by === "s"],
+          ]),
         ],
       ),
-      oddest.items.length ? gallery(oddest.items, { by }) : nothing("No scored frames in this window. A source that is warming up has none yet."),
+      oddest.items.length
+        ? gallery(oddest.items, { by })
+        : nothing("No scored frames in this window. A source that is warming up has none yet."),
       pager(offset, PAGE, Boolean(oddest.next)),
     ],
   };
@@ -51,7 +73,10 @@ function picker(names, chosen) {
     "select",
     { "aria-label": "Source", onchange },
     h("option", { value: "" }, "All sources"),
-    chosen.length > 1 && h("option", { value: "", selected: true, disabled: true }, `${chosen.length} sources`),
-    names.map((name) => h("option", { value: name, selected: chosen.length === 1 && chosen[0] === name }, name)),
+    chosen.length > 1 &&
+      h("option", { value: "", selected: true, disabled: true }, `${chosen.length} sources`),
+    names.map((name) =>
+      h("option", { value: name, selected: chosen.length === 1 && chosen[0] === name }, name),
+    ),
   );
 }

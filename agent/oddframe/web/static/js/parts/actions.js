@@ -34,9 +34,15 @@ export function mute(source) {
   const ask = () =>
     openDialog(
       ["Mute ", name(source.name)],
-      explanation("Its new alerts are recorded but not sent. One that is still firing at the end is sent then."),
+      explanation(
+        "Its new alerts are recorded but not sent. One that is still firing at the end is sent then.",
+      ),
       Object.entries(MUTES).map(([text, seconds]) =>
-        button("button.option", `For ${text}`, act(`/sources/${source.id}/mute`, { seconds }, `Muted for ${text}.`)),
+        button(
+          "button.option",
+          `For ${text}`,
+          act(`/sources/${source.id}/mute`, { seconds }, `Muted for ${text}.`),
+        ),
       ),
     );
   return button("button", "Mute…", ask);
@@ -53,8 +59,14 @@ export function accept(source) {
   const ask = () =>
     openDialog(
       ["Accept ", name(source.name), " as normal"],
-      explanation("The agent learns from the frames that come next, so do this only while they look right. You can roll it back."),
-      option("Instead of the present normal", "The change is for good: a camera was moved or replaced.", false),
+      explanation(
+        "The agent learns from the frames that come next, so do this only while they look right. You can roll it back.",
+      ),
+      option(
+        "Instead of the present normal",
+        "The change is for good: a camera was moved or replaced.",
+        false,
+      ),
       option("As well as the present normal", "It comes and goes: night, or a second product.", true),
     );
   return button("button", "Accept as normal…", ask);
@@ -73,11 +85,15 @@ export function rollBack(source) {
 /** What is being done to a source, each with the way to stop it. */
 export function notices(source) {
   const notice = (text, action) => h("div.notice", null, h("p", null, text), action);
-  const stop = (text, path, body, done) => button("button", text, act(`/sources/${source.id}/${path}`, body, done));
+  const stop = (text, path, body, done) =>
+    button("button", text, act(`/sources/${source.id}/${path}`, body, done));
   const first = !source.baselines.length;
   return [
     source.muted_until &&
-      notice(["Muted until ", at(source.muted_until, { precise: false }), "."], stop("Unmute", "mute", { seconds: 0 }, "Unmuted.")),
+      notice(
+        ["Muted until ", at(source.muted_until, { precise: false }), "."],
+        stop("Unmute", "mute", { seconds: 0 }, "Unmuted."),
+      ),
     source.learning &&
       notice(
         `Learning ${first ? "what is" : "a new"} normal: ${count(source.collected, "frame")} collected so far.`,

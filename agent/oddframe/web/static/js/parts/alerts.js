@@ -6,7 +6,8 @@ import { dotted, list, name, pill, rows } from "./layout.js";
 import { picture } from "./pictures.js";
 
 const address = (alert) => `/alerts/${encodeURIComponent(alert.id)}`;
-const thumbnail = (alert) => picture(alert.picture, alert.kind === "silent" ? { missing: "No frames came" } : {});
+const thumbnail = (alert) =>
+  picture(alert.picture, alert.kind === "silent" ? { missing: "No frames came" } : {});
 
 export const title = (alert) => [name(alert.source ?? alert.rule), ": ", alert.reason];
 
@@ -36,7 +37,11 @@ export function alertCards(alerts) {
           "div.line",
           null,
           pill(standing(alert)),
-          h("small.muted", null, dotted(lasting(alert), ["since ", at(alert.started_at)], alert.held && "not sent: muted")),
+          h(
+            "small.muted",
+            null,
+            dotted(lasting(alert), ["since ", at(alert.started_at)], alert.held && "not sent: muted"),
+          ),
         ),
       ),
     );
@@ -50,7 +55,16 @@ export function alertRows(alerts) {
       { href: address(alert) },
       thumbnail(alert),
       h("div", null, h("strong.clip", null, title(alert)), h("small.clip", null, alert.evidence)),
-      h("div.end", null, ago(alert.started_at), h("small", { class: alert.state === "firing" && "odd" }, alert.resolved_at ? (lasting(alert) ?? "report") : "still firing")),
+      h(
+        "div.end",
+        null,
+        ago(alert.started_at),
+        h(
+          "small",
+          { class: alert.state === "firing" && "odd" },
+          alert.resolved_at ? (lasting(alert) ?? "report") : "still firing",
+        ),
+      ),
     );
   return rows(alerts.map(row));
 }

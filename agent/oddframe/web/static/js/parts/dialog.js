@@ -7,7 +7,8 @@ let timer;
 // A click on the backdrop has the dialog itself as its target, and one on any button ends the question.
 dialog.onclick = (event) => {
   const { left, right, top, bottom } = dialog.getBoundingClientRect();
-  const outside = event.clientX < left || event.clientX > right || event.clientY < top || event.clientY > bottom;
+  const outside =
+    event.clientX < left || event.clientX > right || event.clientY < top || event.clientY > bottom;
   if (event.target.closest("button") || (event.target === dialog && outside)) dialog.close();
 };
 

@@ -3,23 +3,42 @@
 import { link } from "../api.js";
 import { h } from "../dom.js";
 
-const TONES = { alerting: "bad", firing: "bad", silent: "warn", acknowledged: "warn", normal: "good", "warming up": "busy" };
+const TONES = {
+  alerting: "bad",
+  firing: "bad",
+  silent: "warn",
+  acknowledged: "warn",
+  normal: "good",
+  "warming up": "busy",
+};
 
 export const name = (text) => h("bdi", null, text);
 export const pill = (text) => h("span.pill", { "data-tone": TONES[text] }, text);
 export const nothing = (text) => h("p.card.nothing", null, text);
 export const sourceLink = (id, text) => h("a", { href: `/sources/${id}` }, name(text));
-export const dotted = (...parts) => parts.filter(Boolean).flatMap((part, index) => (index ? [" · ", part] : [part]));
+export const dotted = (...parts) =>
+  parts.filter(Boolean).flatMap((part, index) => (index ? [" · ", part] : [part]));
 
-export const heading = (text, aside) => h("div.heading", null, h("div", null, text), h("div.line", null, aside));
-export const section = (title, aside, ...body) => h("section", null, heading(h("h2", null, title), aside), body);
-export const list = (kind, items) => h(`ul.${kind}`, null, items.map((item) => h("li", null, item)));
+export const heading = (text, aside) =>
+  h("div.heading", null, h("div", null, text), h("div.line", null, aside));
+export const section = (title, aside, ...body) =>
+  h("section", null, heading(h("h2", null, title), aside), body);
+export const list = (kind, items) =>
+  h(
+    `ul.${kind}`,
+    null,
+    items.map((item) => h("li", null, item)),
+  );
 export const rows = (items) => list("card.rows", items);
 
 /** Pairs of a label and a value; those without a value are left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value !== null && value !== undefined && value !== false);
-  return h("dl.facts", null, known.map(([label, value]) => [h("dt", null, label), h("dd", null, value)]));
+  return h(
+    "dl.facts",
+    null,
+    known.map(([label, value]) => [h("dt", null, label), h("dd", null, value)]),
+  );
 }
 
 /** This page's address, with some of its query changed. */
@@ -39,6 +58,12 @@ export function choices(label, options) {
 
 export function pager(offset, size, more) {
   if (!offset && !more) return null;
-  const turn = (text, to) => h("a.button", { href: changed({ offset: to }), onclick: () => scrollTo(0, 0) }, text);
-  return h("div.line", null, offset > 0 && turn("Previous", Math.max(offset - size, 0)), more && turn("Next", offset + size));
+  const turn = (text, to) =>
+    h("a.button", { href: changed({ offset: to }), onclick: () => scrollTo(0, 0) }, text);
+  return h(
+    "div.line",
+    null,
+    offset > 0 && turn("Previous", Math.max(offset - size, 0)),
+    more && turn("Next", offset + size),
+  );
 }

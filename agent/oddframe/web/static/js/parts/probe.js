@@ -12,8 +12,10 @@ export function probing(sourceId, points, scale) {
   let index = null;
   let pressedAt = null;
 
-  const zoom = (since, until) => navigate(link(`/sources/${sourceId}`, { since: iso(since), until: iso(until + 0.001) }));
-  const nearest = (x) => points.reduce((best, point, at) => (Math.abs(point.x - x) < Math.abs(points[best].x - x) ? at : best), 0);
+  const zoom = (since, until) =>
+    navigate(link(`/sources/${sourceId}`, { since: iso(since), until: iso(until + 0.001) }));
+  const nearest = (x) =>
+    points.reduce((best, point, at) => (Math.abs(point.x - x) < Math.abs(points[best].x - x) ? at : best), 0);
 
   function show(plot, to) {
     const cursor = plot.querySelector(".cursor");
@@ -65,7 +67,13 @@ export function probing(sourceId, points, scale) {
     onblur: (event) => leave(event.currentTarget),
     onkeydown(event) {
       const [plot, stride, from] = [event.currentTarget, event.shiftKey ? 10 : 1, index ?? points.length];
-      const to = { ArrowLeft: from - stride, ArrowRight: from + stride, Home: 0, End: points.length, Escape: null }[event.key];
+      const to = {
+        ArrowLeft: from - stride,
+        ArrowRight: from + stride,
+        Home: 0,
+        End: points.length,
+        Escape: null,
+      }[event.key];
       if (event.key === "Enter" && index !== null) open(plot);
       else if (to !== undefined) show(plot, to);
       else return;

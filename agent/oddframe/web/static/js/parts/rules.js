@@ -14,18 +14,21 @@ function limit({ above, below, quantile }) {
 
 const SAYS = {
   bayes_factor: (rule) => `A compressor beats the model, for ${lasting(rule)}`,
-  drift: (rule) => `The look changes for ${lasting(rule)}${rule.sensitivity === 1 ? "" : `, at sensitivity ${rule.sensitivity}`}`,
+  drift: (rule) =>
+    `The look changes for ${lasting(rule)}${rule.sensitivity === 1 ? "" : `, at sensitivity ${rule.sensitivity}`}`,
   threshold: (rule) => `${rule.score} is ${limit(rule)} for ${lasting(rule)}`,
   frozen: (rule) => `The picture repeats for ${lasting(rule)}`,
   flat: (rule) => `The picture is blank for ${lasting(rule)}`,
   rejects: (rule) => `${lasting(rule)} cannot be read`,
   silent: ({ after }) => `No frame comes for ${after ? duration(after) : "far longer than usual"}`,
-  top_k: ({ k, by, every, cron }) => `Reports the ${k} oddest by ${by}, ${every ? `every ${duration(every)}` : `at ${cron}`}`,
+  top_k: ({ k, by, every, cron }) =>
+    `Reports the ${k} oddest by ${by}, ${every ? `every ${duration(every)}` : `at ${cron}`}`,
 };
 
 /** `backtest` is null until it has been asked for. */
 export function rulesSection(rules, backtest) {
-  if (!rules.length) return section("Rules", null, nothing("The rules appear once an agent has run on this database."));
+  if (!rules.length)
+    return section("Rules", null, nothing("The rules appear once an agent has run on this database."));
   const result = backtest?.result;
   const row = ({ name: called, kind, settings, fired_last_week: fired }) => {
     const replayed = result?.would_have_fired[called];
@@ -33,13 +36,33 @@ export function rulesSection(rules, backtest) {
     return h(
       "div.row.rule-row",
       null,
-      h("div", null, h("strong", null, name(called)), h("small", null, dotted(SAYS[kind]?.(settings), scope !== "*" && name(scope)))),
+      h(
+        "div",
+        null,
+        h("strong", null, name(called)),
+        h("small", null, dotted(SAYS[kind]?.(settings), scope !== "*" && name(scope))),
+      ),
       h("span.end", { class: !fired && "muted" }, fired),
-      h("span.end", { class: !replayed && "muted", "data-backtest": replayed !== undefined }, replayed ?? "…"),
+      h(
+        "span.end",
+        { class: !replayed && "muted", "data-backtest": replayed !== undefined },
+        replayed ?? "…",
+      ),
     );
   };
-  const labels = h("div.row.rule-row.labels", null, h("span", null, "Rule"), h("span.end", null, "Fired in 7 days"), h("span.end", null, "Would have fired"));
-  return section("Rules", null, rows([labels, ...rules.map(row)]), h("small.muted", null, footnote(backtest)));
+  const labels = h(
+    "div.row.rule-row.labels",
+    null,
+    h("span", null, "Rule"),
+    h("span.end", null, "Fired in 7 days"),
+    h("span.end", null, "Would have fired"),
+  );
+  return section(
+    "Rules",
+    null,
+    rows([labels, ...rules.map(row)]),
+    h("small.muted", null, footnote(backtest)),
+  );
 }
 
 function footnote(backtest) {

@@ -25,7 +25,11 @@ export function timeScale(since, until, most) {
   for (let time = Math.ceil((since - zone) / step) * step + zone; time <= until; time += step) {
     if (x(time) > 0.03 && x(time) < 0.97) ticks.push([x(time), tickLabel(time, step)]);
   }
-  return { x, time: (share) => since + clamp(share) * span, ticks: ticks.length ? ticks : [[0.5, clock(since)]] };
+  return {
+    x,
+    time: (share) => since + clamp(share) * span,
+    ticks: ticks.length ? ticks : [[0.5, clock(since)]],
+  };
 }
 
 function tickLabel(time, step) {

@@ -11,14 +11,22 @@ export function timelineChart(sourceId, timeline, alerts) {
   if (!timeline.points.length) return nothing("No frames in this window.");
   const { band } = timeline;
   const { points, scale } = placed(timeline);
-  const { y, levels } = surpriseScale(points.map((point) => point.peak), band);
+  const { y, levels } = surpriseScale(
+    points.map((point) => point.peak),
+    band,
+  );
   const curve = (field) => trace(points, (point) => (point[field] === null ? null : 1 - y(point[field])));
   const rejected = (point) => point.rejected > 0;
   const unscored = (point) => point.mean === null && !rejected(point);
   const strip = (wanted) => trace(points, (point) => (wanted(point) ? 0.985 : null));
   const plot = h(
     "div.plot",
-    { tabindex: 0, role: "application", "aria-label": "Surprise over time. Arrow keys move along it.", ...probing(sourceId, points, scale) },
+    {
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Surprise over time. Arrow keys move along it.",
+      ...probing(sourceId, points, scale),
+    },
     levels.map((level) => h("div.level", { style: { bottom: percent(y(level)) } }, h("span", null, level))),
     band && h("div.band", { style: { bottom: percent(y(band.low)), top: percent(1 - y(band.high)) } }),
     scale ? alerts.map((alert) => during(alert, scale)) : null,
@@ -53,9 +61,15 @@ export function timelineChart(sourceId, timeline, alerts) {
 
 /** Gives each point its `x`. Files that were copied in at once have no useful times, and get no time scale. */
 function placed(timeline) {
-  const points = timeline.points.map((point) => ({ ...point, since: seconds(point.since), until: seconds(point.until) }));
+  const points = timeline.points.map((point) => ({
+    ...point,
+    since: seconds(point.since),
+    until: seconds(point.until),
+  }));
   const crowded = new Set(points.map((point) => point.since)).size < points.length / 2;
-  const scale = crowded ? null : timeScale(seconds(timeline.since), seconds(timeline.until), innerWidth < 620 ? 4 : 9);
+  const scale = crowded
+    ? null
+    : timeScale(seconds(timeline.since), seconds(timeline.until), innerWidth < 620 ? 4 : 9);
   points.forEach((point, index) => {
     point.x = scale ? scale.x((point.since + point.until) / 2) : (index + 0.5) / points.length;
   });
@@ -64,7 +78,10 @@ function placed(timeline) {
 
 /** A path that breaks where a point has no height, or where frames stopped coming. */
 function trace(points, height) {
-  const gaps = points.slice(1).map((point, index) => point.x - points[index].x).sort((a, b) => a - b);
+  const gaps = points
+    .slice(1)
+    .map((point, index) => point.x - points[index].x)
+    .sort((a, b) => a - b);
   const longest = Math.max(5 * (gaps[gaps.length >> 1] ?? 0), 0.01);
   let last = -Infinity;
   return points
