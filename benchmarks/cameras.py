@@ -132,7 +132,7 @@ def _long_run(name, clean, norms, days):
     began = time.process_time()
     _, alerts = replay((clean[draw] for draw in draws), norms)
     cost = (time.process_time() - began) / len(draws) * 1e6
-    return f"{name}, resampled to {len(draws):,} frames: {len(alerts)} alerts; {cost:.0f} µs of CPU a frame in the rules."
+    return f"{name}, resampled to {len(draws):,} frames: {len(alerts)} alerts; the rules took {cost:.0f} µs a frame."
 
 
 def _peer_rows(source):

@@ -24,6 +24,11 @@ def test_sensitivity_scales_the_size_that_it_takes():
     assert not alerts(frames(60, sharpness=-0.7), rules=[Drift(sensitivity=0.5)])
 
 
+def test_what_is_ignored_may_change_and_the_rest_may_not():
+    timeline = frames(100, brightness=-1), frames(60, brightness=-1, **BLURRED)
+    assert story(*timeline, rules=[Drift(ignore=["brightness"])]) == [("drift", "blurred", 129, None)]
+
+
 def test_a_duration_can_be_asked_for_as_well():
     rules = [Drift(duration="10s")]
     assert not alerts(frames(90, **BLURRED), CLEAN, rules=rules)

@@ -101,6 +101,8 @@ class Drift(_Rule):
     kind: Literal["drift"] = "drift"
     sensitivity: float = Field(1, ge=0.1, le=4)
     """At 2, a change of half the size is enough; at 0.5 it takes twice the size."""
+    ignore: tuple[Literal["brightness", "colour", "position", "cover", "size"], ...] = ()
+    """What is allowed to change, such as the light out of doors, or the position of a camera that pans."""
     frames: int = Field(30, ge=5, le=MAX_WINDOW)
     duration: Duration = 0
     """How much longer a change must last, once it has lasted `frames` frames."""

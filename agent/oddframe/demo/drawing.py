@@ -47,7 +47,7 @@ class Canvas:
         for cells, depth in ((6, 0.025), (24, 0.015), (100, 0.015), (200, 0.015)):
             stains = Image.fromarray(rng.standard_normal((cells * 3 // 4, cells), np.float32))
             light += depth * np.asarray(stains.resize(SIZE, Image.Resampling.BICUBIC))
-        y, x = np.ogrid[-1 : 1 : SIZE[1] * 1j, -1 : 1 : SIZE[0] * 1j]  # type: ignore[misc]
+        y, x = np.ogrid[-1 : 1 : SIZE[1] * 1j, -1 : 1 : SIZE[0] * 1j]
         light *= 1 - 0.09 * (x**2 + y**2)
         return Image.fromarray(levels(np.asarray(self.sprite()) * light[..., None]))
 

@@ -16,8 +16,10 @@ _HORIZON = 78
 
 def road(rng: Generator) -> Scene:
     canvas = Canvas(ground="#6c8a48")
-    for y in range(_HORIZON):
-        canvas.box((112 + y, 160 + y * 3 // 4, 218 + y // 4), 0, y, 320, 1)
+    x: float
+    y: float
+    for row in range(_HORIZON):
+        canvas.box((112 + row, 160 + row * 3 // 4, 218 + row // 4), 0, row, 320, 1)
     for x, y in rng.uniform((0, 8), (320, 40), (5, 2)):
         for dx, dy in rng.normal(0, (13, 2), (14, 2)):
             canvas.oval((255, 255, 255, 40), x + dx, y + dy, 13, 4)

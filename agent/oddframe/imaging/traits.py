@@ -68,7 +68,7 @@ def _layout(height: int, width: int, mask: tuple[tuple[float, ...], ...]) -> tup
     def starts(length: int) -> _Index:
         centres = (np.arange(GRID) + 0.5) / GRID * length
         blocks = np.round((centres - _SIDE / 2 - _OFFSET) / _BLOCK).astype(np.intp)
-        return np.clip(blocks, 0, (length - _SIDE - _OFFSET) // _BLOCK) * _BLOCK + _OFFSET
+        return np.asarray(blocks.clip(0, (length - _SIDE - _OFFSET) // _BLOCK) * _BLOCK + _OFFSET)
 
     tops, lefts = np.repeat(starts(height), GRID), np.tile(starts(width), GRID)
     free = np.ones(TILES, bool)

@@ -13,7 +13,7 @@ from oddframe.rules.repeats import is_repeat
 from oddframe.rules.signals import COLUMN
 
 _DIMENSIONS = 3 * 32 * 32
-_RANGE, _NOISE, _S, _DETAIL_S = (COLUMN[name] for name in ("range", "noise", "s", "detail_s"))
+_VIEWS = {"s": "scene", "detail_s": "detail"}
 
 # An alert ends after a quiet spell of several of its own gaps: 20 frames after an unbroken fault, 200 after
 # a lone frame, and longer while odd frames keep coming, so that it does not flap.
@@ -106,25 +106,21 @@ class PictureCounter(Counter[R], ABC):
 
 class BayesFactorDetector(PictureCounter[BayesFactor]):
     def _meets(self, seen: Seen) -> bool:
-        if not self._views(seen):
-            return False
-        # To a model that has seen one camera for a minute, a lorry of a new colour has S > 0 as well.
-        lenient = not (self.rule.beyond_normal and seen.yardstick.norms.video)
-        return lenient or seen.yardstick.is_off_as_a_whole(seen.reading)
+        return bool(self._views(seen))
 
-    def _views(self, seen: Seen) -> list[tuple[str, float]]:
-        """Those that meet the rule, with their S."""
+    def _views(self, seen: Seen) -> list[str]:
+        """Those that meet the rule."""
         least = (self.rule.evidence_bits - log2(self.rule.prior_odds)) / _DIMENSIONS
-        normal = seen.yardstick.normal_s if self.rule.beyond_normal else (-inf, -inf)
-        views = (
-            ("scene", seen.reading.item(_S), normal[0]),
-            ("detail", seen.reading.item(_DETAIL_S), normal[1]),
-        )
-        return [(view, s) for view, s, ceiling in views if s > least and s > ceiling]
+        return [
+            view
+            for view in _VIEWS
+            if seen.reading.item(COLUMN[view]) > least
+            and (not self.rule.beyond_normal or seen.yardstick.is_beyond_normal(seen.reading, view))
+        ]
 
     def _describe(self, seen: Seen) -> tuple[str, str]:
         reason, evidence = super()._describe(seen)
-        view, s = max(self._views(seen), key=lambda pair: pair[1])
+        s, view = max((seen.reading[COLUMN[view]], _VIEWS[view]) for view in self._views(seen))
         bits = s * _DIMENSIONS
         return reason, f"{evidence} S is {s:+.2f} bits/dim on the {view} view: {bits:,.0f} bits of evidence."
 
@@ -151,7 +147,7 @@ class FlatDetector(PictureCounter[Flat]):
     rank = Rank.FLAT
 
     def _meets(self, seen: Seen) -> bool:
-        return seen.yardstick.is_flat(seen.reading.item(_RANGE), seen.reading.item(_NOISE))
+        return seen.yardstick.is_flat(seen.reading)
 
 
 class FrozenDetector(PictureCounter[Frozen]):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.config.rules import Drift
+from oddframe.rules.cusum import IGNORABLE, SIDES, Tests
 from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
-from oddframe.rules.limits import SIDES, Tests
 from oddframe.rules.reasons import UNFAMILIAR, diagnose
 from oddframe.rules.signals import CHANNELS, COLUMN, MODEL_STATISTICS
 
@@ -27,7 +27,7 @@ _MEMORY = np.dtype(
         ("levels", "<f8", _TESTS),
         ("onsets", "<i8", _TESTS),
         ("sudden", "?", _TESTS),
-        ("previous", "<f8", _TESTS),
+        ("rested", "<i8", _TESTS),
         ("anchors", "<f8", (2, 3)),
         ("recent", "<f2", (_RECENT, len(CHANNELS))),
     ]
@@ -54,7 +54,7 @@ class DriftDetector:
         else:
             del state.findings[:], state.owned[:]
             state.count = 0
-        self._levels, self._onsets, self._sudden, self._previous, self._anchors, self._recent = (
+        self._levels, self._onsets, self._sudden, self._rested, self._anchors, self._recent = (
             self._memory[name] for name in _MEMORY.names or ()
         )
         self._bars = np.ones(_TESTS)
@@ -74,14 +74,15 @@ class DriftDetector:
             past &= ~_CONTENT
         if past[_COVERED] or past[_BLOCKED]:
             self._discount_motion(seen, past)
-        hits = past & ~(self._previous > tests.rest)
+        unrest = seen.index - self._rested
+        hits = past & (unrest <= tests.burst)
         idle = levels == 0
         np.putmask(self._onsets, idle, seen.index)
         if self.findings:
-            np.putmask(self._sudden, idle, self._previous < 0.5)
+            np.putmask(self._sudden, idle, unrest <= 2)
         levels += np.where(hits, tests.up, -tests.down)
         np.maximum(np.minimum(levels, 1.0, out=levels), 0.0, out=levels)
-        self._previous[:] = ratios
+        np.putmask(self._rested, ratios <= tests.rest, seen.index)
         self._recent[state.count % _RECENT] = np.minimum(seen.reading, 6e4)
         state.count += 1
 
@@ -120,13 +121,11 @@ class DriftDetector:
 
     def _fire(self, fired: list[int], seen: Seen, tests: Tests) -> None:
         first = fired[0]
-        sustained = first < len(SIDES)
         onset = int(self._onsets[first])
         finding = None
         if not self.findings or self._is_another_fault(first, onset, seen):
-            reason, evidence = self._diagnose(first, seen, tests)
+            reason, evidence, rank = self._diagnose(first, seen, tests)
             if not self.findings or reason not in (UNFAMILIAR, *(other.reason for other in self.findings)):
-                rank = Rank.SUSTAINED if sustained else Rank.SPORADIC
                 finding = Finding(reason, evidence, rank, onset, seen.index, seen.index)
         if finding:
             self.findings.append(finding)
@@ -140,19 +139,24 @@ class DriftDetector:
         late = onset > self.findings[-1].onset + SAME_ONSET
         return late and test < len(SIDES) and self._sudden[test] and not seen.yardstick.norms.independent
 
-    def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str]:
+    def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str, Rank]:
         assert seen.observation.score
         recent = self._recent[: self._state.count].astype(float)
         odd = recent[tests.ratios(recent)[:, test] > 1]
         known = {SIDES[other % len(SIDES)][0] for other in np.flatnonzero(self._open)}
+        known.update(*(IGNORABLE[group] for group in self.rule.ignore))
         # Whatever hides part of the view and has not kept still is traffic.
         known |= {SIDES[other][0] for other in (_COVERED, _BLOCKED) if self._levels[other] < 0.3}
         reason, evidence = diagnose(
             odd if len(odd) else seen.reading[None], seen.observation.score, seen.yardstick, known
         )
-        if test >= len(SIDES):
-            evidence = f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}"
-        return reason, evidence
+        if test < len(SIDES) and len(odd) >= 0.6 * len(recent):
+            return reason, evidence, Rank.SUSTAINED
+        return (
+            reason,
+            f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}",
+            Rank.SPORADIC,
+        )
 
     def _mark_open(self) -> None:
         self._open[:] = False

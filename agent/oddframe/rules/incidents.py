@@ -47,18 +47,19 @@ class Incident:
             return False
         if finding.reason == self.alert.reason or finding.onset <= self.onset + SAME_ONSET:
             return True
-        if finding.rank > Rank.SUSTAINED:
-            return False
-        # High scores with no reason may be the first sign of a creeping fault, if they led up to it.
-        vague = self.rank <= Rank.SCORE and self.alert.reason == UNFAMILIAR
-        led_up = self.spell[0] < finding.onset <= self.spell[1] + SAME_ONSET
-        return finding.rank <= Rank.SCORE or (vague and led_up)
+        overlaps = finding.onset <= self.spell[1] + SAME_ONSET
+        if finding.rank == Rank.SUSTAINED:
+            # High scores with no reason may have been the first sign of a creeping fault.
+            vague = self.rank <= Rank.SCORE and self.alert.reason == UNFAMILIAR
+            return vague and overlaps and self.spell[0] < finding.onset
+        # Odd frames during a fault are its symptoms. A later freeze or blackout is a fault of its own.
+        return finding.rank == Rank.SCORE or (finding.rank == Rank.SPORADIC and overlaps)
 
     def join(self, rule: Rule, finding: Finding) -> None:
         alert = self.alert
         self.members.append((rule.name, finding.fired))
         rules = dict.fromkeys([alert.rule, *alert.also, rule.name])
-        if finding.rank > self.rank:
+        if finding.rank > max(self.rank, Rank.SCORE):
             self.rank, alert.rule, alert.kind = finding.rank, rule.name, rule.kind
             if finding.reason != UNFAMILIAR or alert.reason == UNFAMILIAR:
                 alert.reason, alert.evidence = finding.reason, finding.evidence

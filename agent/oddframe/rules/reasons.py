@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from oddframe.config.rules import Drift
 from oddframe.records import Score
-from oddframe.rules.limits import SIDES, Yardstick
+from oddframe.rules.cusum import SIDES
+from oddframe.rules.episodes import odd_above
+from oddframe.rules.limits import Yardstick
 from oddframe.rules.norms import Norms
 from oddframe.rules.signals import CHANNELS, Reading, read
 
 UNFAMILIAR = "unfamiliar content"
-_DEFAULT = Drift()
 _MANY = 12
 _SAME_PALETTE = 0.14
 
@@ -27,21 +27,18 @@ def diagnose(
 ) -> tuple[str, str]:
     """Explains the median of some readings, as if the channels in `known` were normal."""
     case = _Case(readings, yardstick, known)
-    size = yardstick.norms.size
-    if size and case.over("resized") > 1:
-        sizes = f"Frames are {latest.width}×{latest.height}; the baseline's were {size[0]}×{size[1]}."
-        return "resolution changed", sizes
     # One fault moves many signals: a cover also darkens the picture and takes its detail away. So each
     # cause comes before those that it can mimic.
     return (
-        _flat(case, yardstick)
+        _flat(case)
+        or _resized(case, latest)
         or _moved(case)
         or _covered(case, "covered", least=2)
         or _rearranged(case)
         or _degraded(case, least=2)
         or _covered(case, "covered", least=1)
         or _covered(case, "blocked", least=1)
-        or _degraded(case, least=0.7)
+        or _degraded(case, least=case.least)
         or _unfamiliar(case)
     )
 
@@ -49,11 +46,15 @@ def diagnose(
 class _Case:
     def __init__(self, readings: Reading, yardstick: Yardstick, known: Collection[str]) -> None:
         median = np.sort(readings.astype(float), axis=0)[len(readings) // 2]
-        self.norms = yardstick.norms
+        self.norms, self.flat = yardstick.norms, yardstick.is_flat(median)
         self.value: dict[str, float] = dict(zip(CHANNELS, median.tolist(), strict=True))
-        sustained, sporadic = np.nan_to_num(yardstick.tests(_DEFAULT).ratios(median)).reshape(2, -1)
-        # One upload in five is past any limit for a sustained change, so a few of them must go further.
+        sustained, sporadic = yardstick.excess(median)
+        # One upload in ten is past any limit for a sustained change, so a few of them must go further.
         ratios = sporadic if self.norms.independent and len(readings) < _MANY else sustained
+        # Frames that are known to be odd take the best reason on offer. Of the others, some of the many
+        # channels will be near a limit by chance.
+        known_odd = len(readings) >= _MANY or self.value["surprise"] > odd_above(self.norms)
+        self.least = 0.7 if known_odd else 2.0 if self.norms.independent else 1.0
         self._over = {side: ratio for side, ratio in zip(SIDES, ratios, strict=True) if side[0] not in known}
 
     def over(self, name: str, sign: int = +1) -> float:
@@ -71,12 +72,22 @@ class _Case:
 _Cause = tuple[str, str] | None
 
 
-def _flat(case: _Case, yardstick: Yardstick) -> _Cause:
-    if not yardstick.is_flat(case.value["range"], case.value["noise"]):
+def _flat(case: _Case) -> _Cause:
+    if not case.flat:
         return None
     return (
         "flat",
         f"The picture spans {case.value['range']:.0f} grey levels; {case.usual('range'):.0f} is normal.",
+    )
+
+
+def _resized(case: _Case, latest: Score) -> _Cause:
+    if case.norms.size is None or case.over("resized") < 1:
+        return None
+    width, height = case.norms.size
+    return (
+        "resolution changed",
+        f"Frames are {latest.width}×{latest.height}; the baseline's were {width}×{height}.",
     )
 
 

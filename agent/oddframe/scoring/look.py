@@ -34,10 +34,8 @@ class Look:
         self._background = None if restless is None else Background(scene, restless)
         fine = tiles[:, MEASURES.index("fine")]
         by_texture = np.argsort(fine, kind="stable")
-        self._smooth = self._textured = by_texture
-        if restless is not None:
-            self._smooth = by_texture[: TILES // 3]
-            self._textured = by_texture[-np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) :]
+        textured = np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) if self.fixed else TILES
+        self._smooth, self._textured = by_texture[: TILES // 3], by_texture[-textured:]
 
     @property
     def fixed(self) -> bool:
@@ -92,15 +90,20 @@ class Look:
         usual_coarse, usual_fine, usual_seam, usual_inner, _ = self._tiles.T
         focus = np.log2((fine + 0.2) / (coarse + 0.5) * (usual_coarse + 0.5) / (usual_fine + 0.2))
         blocks = np.log2((seam + 0.5) / (inner + 0.5) * (usual_inner + 0.5) / (usual_seam + 0.5))
-        # A brighter picture has more of its old noise, which is not new noise.
-        expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self._tiles)
-        # Noise is in every tile, and traffic only in some.
-        added = _quantile((_power(tiles) - expected)[:, self._smooth], 0.2)
         return {
             "sharpness": _quantile(focus[:, self._textured]),
             "blockiness": _quantile(blocks),
-            "noise": np.sqrt(np.maximum(added, 0)),
+            "noise": np.sqrt(np.maximum(self._added_variance(tiles, gain), 0)),
         }
+
+    def _added_variance(self, tiles: Floats, gain: Floats) -> Floats:
+        """By a low quantile, since noise is in every tile and content only in some."""
+        if not self.fixed:
+            grain = MEASURES.index("grain")
+            return np.asarray(_quantile(tiles[..., grain], 0.2) ** 2 - np.median(self._tiles[:, grain]) ** 2)
+        # A brighter picture has more of its old noise, which is not new noise.
+        expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self._tiles)
+        return _quantile((_power(tiles) - expected)[:, self._smooth], 0.2)
 
 
 def calibrate(frames: Sequence[Prepared], held_out: Sequence[int], scores: Sequence[Score]) -> Norms:

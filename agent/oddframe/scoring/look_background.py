@@ -115,7 +115,7 @@ class Background:
         landmarks = _landmarks(stops)
         # What lingers in one place for half of the baseline enters the median, but it is no landmark.
         steady = _cells(restless) < _cells(np.square(landmarks)) / 2
-        self._marked = steady & (self._energy > max(np.median(self._energy) / 2, _FAINT / 4))
+        self._marked = steady & (self._energy > max(float(np.median(self._energy)) / 2, _FAINT / 4))
         self._chroma, self._palette = chroma(colours), _palette(colours)
         self._motion = Motion(landmarks, restless)
 
@@ -137,7 +137,7 @@ class Background:
         return {
             "changed": changed.mean(axis=(1, 2)),
             "intact": _mean((mismatch < 0.1).astype(np.float32), self._marked[None]),
-            "contrast": _mean(weaker, self._marked & (likeness > 0.7)),
+            "contrast": _mean(weaker.astype(np.float32), self._marked & (likeness > 0.7)),
             "palette": np.abs(_palette(colours) - self._palette).mean(axis=1).sum(axis=1),
             **self._colours(chroma(colours), clear),
             **_obstruction(changed, energy, difference, edges),
