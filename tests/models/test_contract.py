@@ -104,7 +104,7 @@ def test_extreme_images_score_finitely(model):
 
 def test_save_and_load_change_nothing(model):
     torch.manual_seed(1)
-    loaded = build(model.family, model.size).eval()
+    loaded = build(model.family, model.size).eval().requires_grad_(False)
     loaded.load_state_dict(safetensors.torch.load(safetensors.torch.save(model.state_dict())))
     images = smooth_images(3)
     assert all(map(torch.equal, loaded.assess(images), model.assess(images)))
@@ -121,6 +121,5 @@ def test_samples_are_as_likely_as_the_model_says(model):
 
 @pytest.mark.parametrize(("family", "millions"), [("glow", 44), ("pixelcnn", 7)])
 def test_paper_presets_have_the_paper_size(family, millions):
-    with torch.device("meta"):
-        model = build(family, PRESETS[family]["paper"].size)
+    model = build(family, PRESETS[family]["paper"].size)
     assert round(sum(parameter.numel() for parameter in model.parameters()) / 1e6) == millions
