@@ -84,7 +84,7 @@ class Rig:
         return (self.agent.cpu_seconds() - cpu) / seconds
 
     def latencies(self, rate, seconds=15):
-        """From just before each send until its row can be read. One source is one partition, so rows keep their order."""
+        """From just before each send until its row can be read. One source's rows keep their order."""
         values, sent_at, seen_at = self._kind.messages(int(rate * seconds)), [], []
 
         def send():

@@ -117,6 +117,10 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class Picture:
+    frame_id: int
+    source_id: int
+    event_time: float
+    surprise: float
     image: bytes
     heat: bytes
     normal: bool
@@ -131,7 +135,6 @@ class Outcome:
     status: Status
     score: Score | None = None
     error: str | None = None
-    picture: Picture | None = None
 
 
 @dataclass(frozen=True, slots=True)

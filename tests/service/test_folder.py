@@ -4,6 +4,7 @@ import time
 from oddframe.config.service import PictureSettings, RetentionSettings
 from oddframe.store import retention
 from tests.support.agents import count, drain, live, query, write_files
+from tests.support.command import oddframe, rows
 from tests.support.processes import wait_until
 
 
@@ -68,3 +69,14 @@ def test_sources_past_the_limit_share_one_and_are_still_scored(db, tmp_path, bas
     drain(db, tmp_path / "in", baseline, intake={"max_sources": 3})
     counts = dict(query(db, "SELECT source, count(*) FROM frame_scores GROUP BY source"))
     assert (len(counts), counts["(other)"]) == (4, 7)
+
+
+def test_retiring_a_silent_source_resolves_its_alert_until_it_sends_again(lite, tmp_path, baseline, normal):
+    write_files(folder := tmp_path / "cam", normal[:100])
+    with live(lite, folder, baseline, rules=[{"kind": "silent", "after": "2s"}]):
+        wait_until(lambda: count(lite, "alerts"))
+        oddframe("retire", "cam", "--db", lite.url)
+        assert rows("sources", "--db", lite.url) == []
+        wait_until(lambda: query(lite, "SELECT id FROM alerts WHERE resolved_at IS NOT NULL"))
+        write_files(folder, normal[:1], first=100)
+        wait_until(lambda: rows("sources", "--db", lite.url))

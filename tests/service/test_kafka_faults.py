@@ -97,8 +97,8 @@ def test_a_batch_slower_than_the_poll_interval_costs_no_rebalance(
     score, scored = Pipeline.score, []
 
     def slowly(self, flight):
-        time.sleep(5 if flight.outcomes and not scored else 0)
-        scored.extend(flight.outcomes)
+        time.sleep(5 if flight.tasks and not scored else 0)
+        scored.extend(flight.tasks)
         score(self, flight)
 
     monkeypatch.setattr(Pipeline, "score", slowly)

@@ -30,6 +30,8 @@ def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_score
     assert (source["warming"], source["scored"]) == (120, 320)
     assert statuses(db) == {"warming": 120, "scored": 320}
     assert count(db, "samples") == 0
+    oddest = rows("top", "--db", db_url, "-k", 1)[0]["frame"]
+    assert query(db, f"SELECT count(*) FROM pictures WHERE frame_id = {oddest}") == [(1,)]
 
     def norms(digest):
         return Norms.model_validate(baselines.norms(db, digest))

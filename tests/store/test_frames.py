@@ -76,10 +76,13 @@ def test_retention_spares_frames_that_the_rules_have_not_seen(db):
 
 def test_pictures_keep_to_their_budget_and_expiry_and_the_oddest_stay(db):
     (cam,) = source_ids(db, "cam")
-    picture = Picture(bytes(900), bytes(100), normal=False)
-    added = store(db, [dataclasses.replace(scored(cam, float(i), i / 2), picture=picture) for i in range(10)])
+    added = store(db, [scored(cam, float(i), i / 2) for i in range(10)])
+    drawn = [
+        Picture(frame, cam, 0.0, each.score.surprise, bytes(900), bytes(100), False)
+        for frame, each in added.items()
+    ]
     with db.write() as connection:
-        pictures.add(connection, added, 0.0)
+        pictures.add(connection, drawn, 0.0)
     retention.step(db, RetentionSettings(), PictureSettings(budget=3500), DAY)
     assert sorted(query(db, "SELECT surprise FROM frames JOIN pictures ON frame_id = id")) == [
         (3.5,),

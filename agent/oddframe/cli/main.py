@@ -11,7 +11,7 @@ from oddframe.errors import OddframeError
 _COMMANDS = [
     *("demo", "fit", "score", "evaluate", "sample", "explain"),
     *("send", "inspect", "run", "serve"),
-    *("top", "alerts", "sources", "baselines", "backtest", "test-alert"),
+    *("top", "alerts", "sources", "retire", "baselines", "backtest", "test-alert"),
 ]
 
 

@@ -1,3 +1,4 @@
+import gc
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -86,4 +87,6 @@ def command(
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, drain)
+        # Or every full collection would walk the million objects that importing torch has made.
+        gc.freeze()
         agent.run(stream, until_idle=until_idle)

@@ -16,7 +16,7 @@ from oddframe.imaging.decode import decode
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
 from oddframe.imaging.traits import measure
-from oddframe.imaging.views import detail_view, masked, resized
+from oddframe.imaging.views import detail_view, large_view, masked, resized
 from oddframe.records import Payload
 
 
@@ -59,7 +59,7 @@ def _viewed(image: Payload | Path, recipe: Recipe, settings: ImageSettings) -> P
         width=pixels.shape[1],
         height=pixels.shape[0],
         digest=int.from_bytes(sha256(b"".join(view.tobytes() for view in views)).digest()[:8], signed=True),
-        large=resized(pixels, recipe.large, recipe.large) if recipe.large else None,
+        large=large_view(pixels, recipe.large) if recipe.large else None,
     )
 
 

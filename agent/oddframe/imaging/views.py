@@ -32,8 +32,13 @@ def masked(pixels: NDArray[np.uint8], mask: Sequence[Box]) -> NDArray[np.uint8]:
     return np.broadcast_to(painted, pixels.shape)
 
 
-def resized(pixels: NDArray[np.uint8], width: int = SIDE, height: int = SIDE) -> NDArray[np.uint8]:
-    """The whole frame by antialiased bilinear resizing, in which every pixel counts."""
+def resized(
+    pixels: NDArray[np.uint8],
+    width: int = SIDE,
+    height: int = SIDE,
+    resampling: Image.Resampling = Image.Resampling.BILINEAR,
+) -> NDArray[np.uint8]:
+    """The whole frame by antialiased resizing, in which every pixel counts."""
     rows, columns, _ = pixels.shape
     if (rows, columns) == (height, width):
         return np.array(pixels, order="C")
@@ -41,9 +46,14 @@ def resized(pixels: NDArray[np.uint8], width: int = SIDE, height: int = SIDE) ->
     plane = pixels[..., 0] if grey else pixels
     band = min(max(rows // (height * _GAP), 1), _MOST_ROWS)
     image = Image.fromarray(_banded(plane, band)).resize(
-        (width, height), Image.Resampling.BILINEAR, (0, 0, columns, rows / band), reducing_gap=_GAP
+        (width, height), resampling, (0, 0, columns, rows / band), reducing_gap=_GAP
     )
     return np.array(image.convert("RGB") if grey else image)
+
+
+def large_view(pixels: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
+    """Bicubic, as pretrained backbones were trained: they tell enlarged images apart much worse if it is not."""
+    return resized(pixels, side, side, Image.Resampling.BICUBIC)
 
 
 def detail_view(pixels: NDArray[np.uint8], mask: Sequence[Box] = ()) -> NDArray[np.uint8] | None:

@@ -49,6 +49,18 @@ class Courier:
             due = outbox.due(connection, now)
         wait([self._threads.submit(self._serve, name) for name in due])
 
+    def persist(self, seconds: float, stopping: threading.Event) -> None:
+        """Go on retrying for a while, since no next start may come."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            with self._db.read() as connection:
+                if not outbox.depth(connection):
+                    return
+            if stopping.wait(0.25):
+                return
+            self.dispatch()
+        log.error("notifications are undelivered, and wait in the database for the next start")
+
     def remind(self) -> None:
         """Alertmanager forgets an alert that is not sent again."""
         for name, receiver in self._receivers.items():

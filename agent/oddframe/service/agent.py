@@ -14,7 +14,9 @@ from oddframe.errors import StoreError, StreamError
 from oddframe.imaging.pool import Pool
 from oddframe.ingest.envelope import Envelope
 from oddframe.ingest.stream import Batch, Stream
+from oddframe.records import Outcome
 from oddframe.scoring.baseline import Baseline
+from oddframe.service.gallery import Gallery
 from oddframe.service.jobs import Jobs, Reload
 from oddframe.service.judge import Judge
 from oddframe.service.learner import Learner
@@ -50,7 +52,8 @@ class Agent:
         samples = Samples(in_memory=not settings.pictures.keep)
         shelf = Shelf(db, device)
         roster = Roster(db, samples, shelf, settings, baseline)
-        learner = Learner(db, samples, shelf, settings, device, self._stopping)
+        self._gallery = Gallery(db, shelf, settings)
+        learner = Learner(db, samples, shelf, self._gallery, settings, device, self._stopping)
         with ExitStack() as resources:
             self._envelope = resources.enter_context(closing(Envelope(settings.envelope, settings.images)))
             pool = resources.enter_context(Pool(settings.images, workers))
@@ -74,6 +77,7 @@ class Agent:
             drained = self._loop(stream, until_idle)
             stream.close()
             self._jobs.finish(input_ended=drained)
+            self._gallery.consider((), last=True)
 
     def _loop(self, stream: Stream, until_idle: bool) -> bool:
         """Says whether it ended because the input did."""
@@ -105,6 +109,13 @@ class Agent:
             self._pipeline.score(flight)
         with self._vitals.stage("store").time():
             added = self._patiently(lambda: self._pipeline.store(flight))
+        with self._vitals.stage("pictures").time():
+            self._gallery.consider(
+                sitter for frame_id, task in added.items() if (sitter := task.sitter(frame_id))
+            )
+        self._report(flight, list(added.values()))
+
+    def _report(self, flight: Flight, added: list[Outcome]) -> None:
         self._vitals.stored(flight.batch, added, flight.names)
         if rejects := [outcome for outcome in added if outcome.status == "rejected"]:
             log.warning(

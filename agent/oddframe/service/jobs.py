@@ -23,6 +23,7 @@ log = structlog.get_logger()
 Reload = Callable[[], Settings | None]
 """The settings, if their file has changed since the last call."""
 
+_LAST_RETRIES = 35.0
 _RELOADED = {"rules", "receivers", "notify"}
 
 
@@ -63,6 +64,8 @@ class Jobs:
         while self._judge.step(last=input_ended):
             pass
         self._courier.flush()
+        if input_ended:
+            self._courier.persist(_LAST_RETRIES, self._stopping)
 
     def close(self) -> None:
         self._stopping.set()

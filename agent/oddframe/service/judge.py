@@ -115,7 +115,11 @@ class Judge:
             if not frames and source_id not in saved:
                 continue
             name, old = everyone[source_id].name, saved.get(source_id, {})
-            watch = engine.resume(name, old.get("state"))
+            if everyone[source_id].retired and frames:
+                sources.update(connection, source_id, retired=False)
+            # With no rules, its open alerts resolve and what the rules remembered is dropped.
+            resting = everyone[source_id].retired and not frames
+            watch = (Engine((), self._norms) if resting else engine).resume(name, old.get("state"))
             changes += watch.observe(frames)
             if watermark:
                 changes += watch.tick(watermark)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from pathlib import Path
 
 import structlog
 
@@ -12,6 +13,7 @@ from oddframe.imaging.recipe import Recipe
 from oddframe.records import Score
 from oddframe.scoring.stored import shelve
 from oddframe.service.fit_process import FitProcess
+from oddframe.service.gallery import Gallery, Sitter
 from oddframe.service.shelf import Shelf
 from oddframe.store import baselines, frames, sources
 from oddframe.store.database import Database, lock
@@ -31,13 +33,14 @@ class Learner:
         db: Database,
         samples: Samples,
         shelf: Shelf,
+        gallery: Gallery,
         settings: Settings,
         device: str,
         stopping: threading.Event,
     ) -> None:
         self._db, self._samples, self._shelf = db, samples, shelf
         self._settings, self._device, self._stopping = settings, device, stopping
-        self._process = FitProcess()
+        self._gallery, self._process = gallery, FitProcess()
 
     def step(self) -> bool:
         """Do what can be done now. Says whether anything is left, here or with another replica."""
@@ -68,14 +71,14 @@ class Learner:
         with self._db.write() as connection:
             rows = self._samples.oldest(connection, source.id, learn.frames)
             # Prepared under settings that have changed since.
-            if stale := [frame for frame, made_by, _ in rows if made_by != recipe.model_dump_json()]:
+            if stale := [row.frame_id for row in rows if row.recipe != recipe.model_dump_json()]:
                 self._samples.remove(connection, stale)
                 sources.update(connection, source.id, fit_lease_until=None)
                 return
         log.info("learning a baseline", source=source.name, frames=len(rows))
-        used = [frame for frame, _, _ in rows]
+        used = [row.frame_id for row in rows]
         try:
-            self._process.begin([content for _, _, content in rows], recipe, learn.time_budget, self._device)
+            self._process.begin([row.content for row in rows], recipe, learn.time_budget, self._device)
             while (baseline := self._process.result(wait=1)) is None:
                 stopping = self._stopping.is_set()
                 with self._db.write() as connection:
@@ -113,9 +116,7 @@ class Learner:
                 rows = self._samples.oldest(connection, source.id, _CATCH_UP)
             if not rows:
                 return
-            usable = {
-                frame: Prepared.from_bytes(content) for frame, made_by, content in rows if made_by == recipe
-            }
+            usable = {row.frame_id: Prepared.from_bytes(row.content) for row in rows if row.recipe == recipe}
             with self._shelf.lock:
                 scores = scorer.score(list(usable.values()))
             results: dict[int, Score | str] = {
@@ -125,4 +126,13 @@ class Learner:
             with self._db.write() as connection:
                 lock(connection, "rules")
                 frames.settle(connection, results, time.time())
-                self._samples.remove(connection, [frame for frame, _, _ in rows])
+                self._samples.remove(connection, [row.frame_id for row in rows])
+                places = frames.whereabouts(connection, list(usable))
+            # The message is long gone, so a picture comes from the file or else from the scene view.
+            self._gallery.consider(
+                Sitter(
+                    frame, source.id, event_time, score, usable[frame], scorer, Path(path) if path else None
+                )
+                for frame, (event_time, path) in places.items()
+                if isinstance(score := results[frame], Score)
+            )

@@ -19,6 +19,8 @@ from oddframe.store.samples import Samples
 log = structlog.get_logger()
 
 _REFRESH_EVERY = 1.0
+# How long to wait before asking again whether a retired source has made room.
+_FULL_FOR = 300.0
 
 
 @dataclass(slots=True, eq=False)
@@ -62,7 +64,7 @@ class Roster:
         self._given = given
         self._lanes: dict[str, Lane] = {}
         self._refreshed_at = 0.0
-        self._full = False
+        self._full_until = 0.0
         if given:
             with db.write() as connection:
                 shelve(connection, given)
@@ -74,11 +76,11 @@ class Roster:
     def lanes(self, names: Collection[str]) -> dict[str, Lane]:
         """Each name's lane, which for a name past the limit is the shared one."""
         new = [name for name in names if name not in self._lanes]
-        if new and not self._full:
+        if new and time.monotonic() > self._full_until:
             self._enrol(new)
             self._refresh()
-            self._full = any(name not in self._lanes for name in new)
-            if self._full:
+            if any(name not in self._lanes for name in new):
+                self._full_until = time.monotonic() + _FULL_FOR
                 log.warning(
                     f"there are more sources than intake.max_sources, so new ones share the source {sources.OVERFLOW}; "
                     "if the message key is a request id, name the source's field under [envelope]",

@@ -28,11 +28,14 @@ def advance(connection: sa.Connection, progress: Sequence[Progress], now: float)
     later = {
         name: greater(feeds.c[name], statement.excluded[name]) for name in (*Clock._fields, "touched_at")
     }
+    furthest: dict[str, Clock] = {}
+    for feed in progress:
+        known = furthest.get(feed.name, feed)
+        furthest[feed.name] = Clock(
+            max(feed.reached, known.reached), max(feed.complete_until, known.complete_until)
+        )
     # In one order, so that two replicas cannot deadlock.
-    rows = [
-        {"name": feed.name, "reached": feed.reached, "complete_until": feed.complete_until, "touched_at": now}
-        for feed in sorted(progress, key=lambda feed: feed.name)
-    ]
+    rows = [{"name": name, "touched_at": now} | clock._asdict() for name, clock in sorted(furthest.items())]
     connection.execute(statement.on_conflict_do_update(index_elements=feeds.primary_key, set_=later), rows)
 
 

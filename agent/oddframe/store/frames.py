@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -10,11 +10,12 @@ from oddframe.records import Outcome, Score, ViewScore
 from oddframe.store.database import insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
 
+_Outcome = TypeVar("_Outcome", bound=Outcome)
 _IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
 
 
-def add(connection: sa.Connection, outcomes: Sequence[Outcome], now: float) -> dict[int, Outcome]:
-    """Store the frames that have no row yet and queue them for the rules. Returns those, by id."""
+def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> dict[int, _Outcome]:
+    """Store the frames that have no row yet and queue them for the rules. Returns those, by id, in order."""
     by_identity = {_identity(outcome): outcome for outcome in outcomes}
     if not by_identity:
         return {}
@@ -39,7 +40,7 @@ def add(connection: sa.Connection, outcomes: Sequence[Outcome], now: float) -> d
         .on_conflict_do_nothing(index_elements=_IDENTITY)
         .returning(frames.c.id, *frames.c[_IDENTITY])
     )
-    added = {row[0]: by_identity[row[1:]] for row in connection.execute(statement, _trimmed(rows))}
+    added = {row[0]: by_identity[row[1:]] for row in sorted(connection.execute(statement, _trimmed(rows)))}
     _queue(connection, list(added), now, again=False)
     return added
 
@@ -60,6 +61,16 @@ def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: f
     if rows:
         connection.execute(frames.update().where(frames.c.id == sa.bindparam("frame")), rows)
     _queue(connection, warming, now, again=True)
+
+
+def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:
+    """In event time: each frame's time and, if it came from a file, the file's path."""
+    file = sa.case((frames.c.origin_partition < 0, frames.c.origin))
+    query = sa.select(frames.c.id, frames.c.event_time, file).where(frames.c.id.in_(ids))
+    return {
+        frame: (time, path)
+        for frame, time, path in connection.execute(query.order_by(*frames.c["event_time", "id"]))
+    }
 
 
 def _queue(connection: sa.Connection, ids: list[int], now: float, *, again: bool) -> None:
@@ -99,6 +110,6 @@ def _score_columns(score: Score | None) -> dict[str, Any]:
         "width": score and score.width,
         "height": score and score.height,
         "digest": score and score.digest,
-        **_view_columns("", score and score.scene),
-        **_view_columns("detail_", score and score.detail),
+        **_view_columns("", score.scene if score else None),
+        **_view_columns("detail_", score.detail if score else None),
     }

@@ -1,10 +1,12 @@
 """Thumbnails and heat maps of the frames that someone may look at."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
-from oddframe.records import Outcome
+from oddframe.records import Picture
+from oddframe.store.database import insert
 from oddframe.store.tables import pictures
 
 # Over budget, each point of surprise buys a picture this much more life, up to a ceiling.
@@ -12,25 +14,15 @@ _SECONDS_A_POINT = 6 * 3600
 _MOST_POINTS = 8
 
 
-def add(connection: sa.Connection, added: Mapping[int, Outcome], now: float) -> None:
-    rows = [
-        {
-            "frame_id": frame_id,
-            "source_id": outcome.source_id,
-            "event_time": outcome.frame.event_time,
-            "stored_at": now,
-            "normal": picture.normal,
-            "worth": now
-            + _SECONDS_A_POINT * (_MOST_POINTS if picture.normal else min(score.surprise, _MOST_POINTS)),
-            "size": len(picture.image) + len(picture.heat),
-            "heat": picture.heat,
-            "image": picture.image,
-        }
-        for frame_id, outcome in added.items()
-        if (picture := outcome.picture) and (score := outcome.score)
-    ]
+def add(connection: sa.Connection, drawn: Sequence[Picture], now: float) -> None:
+    rows = []
+    for picture in drawn:
+        row = asdict(picture)
+        points = min(row.pop("surprise") + _MOST_POINTS * picture.normal, _MOST_POINTS)
+        size = len(picture.image) + len(picture.heat)
+        rows.append(row | {"stored_at": now, "worth": now + _SECONDS_A_POINT * points, "size": size})
     if rows:
-        connection.execute(pictures.insert(), rows)
+        connection.execute(insert(connection, pictures).on_conflict_do_nothing(), rows)
 
 
 def image(connection: sa.Connection, frame_id: int) -> bytes | None:

@@ -1,13 +1,21 @@
 """The views of frames that wait for a baseline: to be learnt from, or to be scored once it is there."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from oddframe.store.tables import samples
+
+
+class Sample(NamedTuple):
+    frame_id: int
+    source_id: int
+    event_time: float
+    recipe: str
+    content: bytes
 
 
 class Samples:
@@ -30,8 +38,8 @@ class Samples:
             with self._lock, self._memory.begin() as memory:
                 yield memory
 
-    def add(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
+    def add(self, connection: sa.Connection, kept: Sequence[Sample]) -> None:
+        if rows := [sample._asdict() for sample in kept]:
             with self._at(connection) as here:
                 # A transaction that failed leaves its rows in memory, and SQLite hands its ids out again.
                 here.execute(samples.insert().prefix_with("OR REPLACE", dialect="sqlite"), rows)
@@ -53,16 +61,11 @@ class Samples:
                 found.append(source_id)
         return set(found[1:])
 
-    def oldest(self, connection: sa.Connection, source_id: int, limit: int) -> list[tuple[int, str, bytes]]:
-        """Frame id, recipe and content, in event time."""
-        query = (
-            sa.select(*samples.c["frame_id", "recipe", "content"])
-            .where(samples.c.source_id == source_id)
-            .order_by(samples.c.event_time, samples.c.frame_id)
-            .limit(limit)
-        )
+    def oldest(self, connection: sa.Connection, source_id: int, limit: int) -> list[Sample]:
+        query = sa.select(*samples.c[Sample._fields]).where(samples.c.source_id == source_id)
         with self._at(connection) as here:
-            return [(frame, recipe, content) for frame, recipe, content in here.execute(query)]
+            rows = here.execute(query.order_by(samples.c.event_time, samples.c.frame_id).limit(limit))
+            return [Sample(*row) for row in rows]
 
     def remove(self, connection: sa.Connection, frame_ids: Sequence[int]) -> None:
         with self._at(connection) as here:

@@ -25,6 +25,7 @@ class Source:
     learning: Learning | None
     problem: str | None
     muted_until: float | None
+    retired: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +54,11 @@ def named(connection: sa.Connection, name: str) -> Source:
 def register(connection: sa.Connection, names: list[str], now: float, limit: int | None = None) -> None:
     """Add the names that are new, as far as the limit allows; past it, add OVERFLOW."""
     lock(connection, "sources")
-    known = set(connection.scalars(sa.select(sources.c.name)))
+    retired = dict(connection.execute(sa.select(sources.c.name, sources.c.retired)).all())
+    known = retired.keys()
+    counted = sum(not retired[name] for name in known - {OVERFLOW})
     new = [name for name in dict.fromkeys(names) if name not in known]
-    if limit is not None and len(new) > (room := max(0, limit - len(known - {OVERFLOW}))):
+    if limit is not None and len(new) > (room := max(0, limit - counted)):
         new = list(dict.fromkeys([*new[:room], OVERFLOW]).keys() - known)
     if new:
         rows = [{"name": name, "created_at": now, "baselines": [], "learning": "instead"} for name in new]
@@ -90,6 +93,7 @@ def overview(connection: sa.Connection) -> list[Overview]:
             collected.get(source.id, 0),
         )
         for source in every(connection)
+        if not source.retired
     ]
 
 

@@ -68,6 +68,8 @@ sources = Table(
     Column("fit_lease_until", Time),
     Column("problem", Text),
     Column("muted_until", Time),
+    # No frames are expected of it. One that comes all the same brings it back.
+    Column("retired", Boolean, nullable=False, default=False),
     sqlite_autoincrement=True,
 )
 

@@ -252,6 +252,7 @@ def upgrade() -> None:
         sa.Column("fit_lease_until", TIME),
         sa.Column("problem", sa.Text()),
         sa.Column("muted_until", TIME),
+        sa.Column("retired", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
         sqlite_autoincrement=True,
