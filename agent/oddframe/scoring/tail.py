@@ -35,6 +35,7 @@ class Tail(NamedTuple):
 
     @classmethod
     def fit(cls, oddness: Floats, prior: Prior) -> Tail:
+        oddness = oddness[~np.isnan(oddness)]
         # A new value passes the k-th largest of n with probability k / (n + 1) on average. Taking it for
         # (k + 1) / (n + 2) makes a small sample err towards calm.
         count = len(oddness)
