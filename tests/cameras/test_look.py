@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
+from oddframe.imaging.recipe import Recipe
 from oddframe.imaging.traits import MEASURES, TILES, measure
 from oddframe.records import Score, ViewScore
 from oddframe.rules.reasons import explain
@@ -38,23 +39,28 @@ def scores(look, frames):
     ]
 
 
-def learn(images):
-    frames = prepared(images)
+def learn(images, recipe=None):
+    frames = prepared(images, recipe)
     look = Look.fit(frames)
     return look, calibrate(frames, range(len(frames)), scores(look, frames))
 
 
 @functools.cache
-def learned(name):
+def learned(name, recipe=None):
     camera = Camera(name)
-    return camera, *learn(map(camera.frame, range(0, 240, 2)))
+    return camera, *learn(map(camera.frame, range(0, 240, 3)), recipe)
 
 
-@pytest.mark.parametrize("name", ["road", "conveyor", "dock"])
-def test_each_fault_gets_its_reason(name):
-    camera, look, norms = learned(name)
+@pytest.mark.parametrize(
+    ("name", "recipe"),
+    [("road", None), ("conveyor", None), ("dock", None), ("road", Recipe(mask=[(0.55, 0.4, 1, 1)]))],
+)
+def test_each_fault_gets_its_reason(name, recipe):
+    camera, look, norms = learned(name, recipe)
     said = {
-        fault: explain(scores(look, prepared(camera.frame(n, fault) for n in (300, 330, 360))), norms)[0]
+        fault: explain(
+            scores(look, prepared([camera.frame(n, fault) for n in (300, 330, 360)], recipe)), norms
+        )[0]
         for fault in faults.FAULTS
     }
     assert said == REASONS

@@ -65,6 +65,13 @@ def test_a_fixed_wait_needs_no_cadence():
     assert seen.tick(last + 6)
 
 
+def test_backdated_frames_are_signs_of_life():
+    seen, stream = watch(), list(observations(frames(400)))
+    seen.observe(stream[:200])
+    assert [alert.state for alert in seen.tick(HOUR) + seen.observe(stream[200:])] == ["firing", "resolved"]
+    assert not seen.tick(HOUR + 1)
+
+
 def test_silence_resolves_no_other_alert():
     seen, last = after(frames(200, **BLURRED))
     assert [(alert.kind, alert.state) for alert in seen.tick(last + HOUR)] == [("silent", "firing")]

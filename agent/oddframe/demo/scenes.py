@@ -68,6 +68,7 @@ def _on_road(side: float, scale: float) -> tuple[float, float]:
 
 def conveyor(rng: Generator) -> Scene:
     canvas = Canvas(ground="#8d938f")
+    y: float
     for place in range(0, 320, 40):
         canvas.line("#767c79", 0.8, place, 0, place, 240)
         canvas.line("#767c79", 0.8, 0, place + 14, 320, place + 14)

@@ -15,9 +15,9 @@ from oddframe.rules.signals import COLUMN
 _DIMENSIONS = 3 * 32 * 32
 _VIEWS = {"s": "scene", "detail_s": "detail"}
 
-# An alert ends after a quiet spell of several of its own gaps: 20 frames after an unbroken fault, 200 after
+# An alert ends after a quiet spell of several of its longest recent gaps: 20 frames after an unbroken fault, 200 after
 # a lone frame, and longer while odd frames keep coming, so that it does not flap.
-_QUIET_GAPS, _FIRST_GAP = 8, 25.0
+_QUIET_GAPS, _FIRST_GAP = 5, 40.0
 _LEAST_QUIET, _MOST_QUIET = 20, 5000
 
 R = TypeVar("R", bound=Counted)
@@ -71,7 +71,7 @@ class Counter(Generic[R]):
             if state.quiet > _MOST_QUIET:
                 state.gap = _FIRST_GAP if rule.frames == 1 and not rule.duration else 1.0
             else:
-                state.gap += 0.3 * (state.quiet - state.gap)
+                state.gap = max(state.quiet, 0.85 * state.gap)
             state.quiet = 0
             for finding in self.findings:
                 finding.last_seen = index

@@ -41,7 +41,7 @@ class Yardstick:
 
     def is_beyond_normal(self, reading: Reading, channel: str) -> bool:
         """Whether a positive "s" or "detail_s" is more than clean frames can be expected to reach."""
-        # Model and compressors both spend next to nothing on a blank frame, so its S is only just positive.
+        # A model may spend as little on a blank frame as the compressors do, leaving its S only just positive.
         if reading.item(COLUMN["complexity"]) < self._blank:
             return True
         spread = self.norms.spreads.get(channel)

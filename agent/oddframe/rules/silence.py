@@ -22,6 +22,7 @@ class SilenceState:
     first_time: float = 0.0
     last_time: float = 0.0
     last_arrival: float = 0.0
+    watermark: float = 0.0
     gap: float = 0.0
     jitter: float = 0.0
     recent_pause: float = 0.0
@@ -39,6 +40,7 @@ class SilenceDetector:
 
     def check_arrivals(self, watermark: float) -> float | None:
         """Fires if nothing has arrived for too long, and then says when the wait ran out."""
+        self._state.watermark = watermark
         return self._check(watermark - self._state.last_arrival)
 
     def check_gap(self, observation: Observation) -> float | None:
@@ -64,7 +66,8 @@ class SilenceDetector:
             state.jitter += weight * (abs(gap - state.gap) - state.jitter)
         state.count += 1
         state.last_time = max(state.last_time, observation.event_time)
-        state.last_arrival = max(state.last_arrival, observation.arrived_at)
+        # A file copied in with its old time still came after the last watermark.
+        state.last_arrival = max(state.last_arrival, observation.arrived_at, state.watermark)
 
     def _check(self, waited: float) -> float | None:
         if (

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.imaging.traits import MEASURES, TILES
+from oddframe.imaging.views import masked
 from oddframe.records import Score
 from oddframe.rules.norms import Norms, Spread
 from oddframe.rules.repeats import is_repeat
@@ -26,16 +27,23 @@ _TEXTURE = 1.5
 """The fine detail, in grey levels, that a tile needs for blur to show in it."""
 _FLOAT16_MAX = float(np.finfo(np.float16).max)
 
+Pixels = NDArray[np.bool_]
+
 
 class Look:
-    def __init__(self, scene: Floats, tiles: Floats, tones: Floats, restless: Floats | None = None) -> None:
+    def __init__(
+        self, scene: Floats, tiles: Floats, tones: Floats, hidden: Pixels, restless: Floats | None = None
+    ) -> None:
         """The medians of normal frames' scenes, traits and `_tones`; `restless` only for a fixed view."""
-        self._scene, self._tiles, self._tones, self._restless = scene, tiles, tones, restless
+        self._scene, self._tiles, self._tones = scene, tiles, tones
+        self._hidden, self._restless = hidden, restless
         self._background = None if restless is None else Background(scene, restless)
         fine = tiles[:, MEASURES.index("fine")]
         by_texture = np.argsort(fine, kind="stable")
+        # Clipped tiles and black bars cannot show noise.
+        dead = min(int((fine < 0.05).sum()), TILES // 2)
         textured = np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) if self.fixed else TILES
-        self._smooth, self._textured = by_texture[: TILES // 3], by_texture[-textured:]
+        self._smooth, self._textured = by_texture[dead : dead + TILES // 3], by_texture[-textured:]
 
     @property
     def fixed(self) -> bool:
@@ -45,19 +53,20 @@ class Look:
     @classmethod
     def fit(cls, frames: Sequence[Prepared]) -> Self:
         scenes, tiles = _stack(_sample(frames))
-        scene, tones = np.median(scenes, axis=0), _tones(scenes)
-        restless = restlessness(
-            scenes / _gain(scenes, scene)[:, None, None, None], scene, not _are_unrelated(frames)
+        scene, hidden = np.median(scenes, axis=0), _under_a_mask(scenes)
+        matched = scenes / _gain(scenes, scene, hidden)[:, None, None, None]
+        restless = restlessness(matched, scene, video=not _are_unrelated(frames))
+        return cls(
+            scene, np.median(tiles, axis=0), np.median(_tones(scenes, hidden), axis=0), hidden, restless
         )
-        return cls(scene, np.median(tiles, axis=0), np.median(tones, axis=0), restless)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        arrays = {"scene": self._scene, "tiles": self._tiles, "tones": self._tones}
+        arrays = {"scene": self._scene, "tiles": self._tiles, "tones": self._tones, "hidden": self._hidden}
         return arrays if self._restless is None else arrays | {"restless": self._restless}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(arrays["scene"], arrays["tiles"], arrays["tones"], arrays.get("restless"))
+        return cls(**arrays)
 
     def signals(self, frames: Sequence[Prepared]) -> Floats:
         """A row of `SIGNALS` for each frame, rounded as the database will round them."""
@@ -68,10 +77,12 @@ class Look:
         return signals.clip(-_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16).astype(np.float32)
 
     def _compare(self, scenes: Floats, tiles: Floats) -> dict[str, Floats]:
-        tones = _tones(scenes)
+        tones = _tones(scenes, self._hidden)
         span, level, saturation, warmth, tint = tones.T
         usual_span, usual_level, usual_saturation, usual_warmth, usual_tint = self._tones
-        gain = _gain(scenes, self._scene) if self._background else (level + 2) / (usual_level + 2)
+        gain = (
+            _gain(scenes, self._scene, self._hidden) if self._background else (level + 2) / (usual_level + 2)
+        )
         signals = {
             "range": span,
             "brightness": np.log2(gain),
@@ -82,7 +93,9 @@ class Look:
             **self._texture(tiles, gain),
         }
         if self._background:
-            signals |= self._background.compare(scenes / gain[:, None, None, None])
+            matched = scenes / gain[:, None, None, None]
+            matched[:, self._hidden] = self._scene[self._hidden]
+            signals |= self._background.compare(matched)
         return signals
 
     def _texture(self, tiles: Floats, gain: Floats) -> dict[str, Floats]:
@@ -114,7 +127,7 @@ def calibrate(frames: Sequence[Prepared], held_out: Sequence[int], scores: Seque
     look = Look.fit(frames)
     signals = look.signals(_stretches(frames))
     spreads = {name: Spread.of(signals[:, COLUMN[name]]) for name in SIGNALS}
-    readings = np.array([read(score, None) for score in scores])
+    readings = np.array([read(score, None) for score in scores])[np.argsort(held_out)]
     for name in MODEL_STATISTICS:
         values = readings[:, COLUMN[name]]
         if np.isfinite(values).any():
@@ -175,15 +188,27 @@ def _power(tiles: Floats) -> Floats:
     return np.asarray((((seam + 3 * inner) / 4 / 1.13) ** 2 + (fine / 1.95) ** 2) / 2)
 
 
-def _gain(scenes: Floats, background: Floats) -> Floats:
-    return _quantile(((grey(scenes) + 2) / (grey(background) + 2)).reshape(len(scenes), -1))
+def _under_a_mask(scenes: Floats) -> Pixels:
+    """The pixels that always have a mask's paint, and the rim that shrinking smears it into."""
+    paint = masked(np.zeros((1, 1, 3), np.uint8), [(0, 0, 1, 1)])
+    spread = sum(np.eye(scenes.shape[1], k=step) for step in range(-2, 3))
+    hidden: Pixels = spread @ (scenes == paint).all(axis=(0, 3)) @ spread > 0
+    return hidden & (hidden.mean() < 0.9)
 
 
-def _tones(scenes: Floats) -> Floats:
+def _gain(scenes: Floats, background: Floats, hidden: Pixels) -> Floats:
+    """Judged where there is light to judge by, or a night scene could never grow darker."""
+    usual = grey(background)
+    lit = ~hidden & (usual >= min(24, np.sort(usual[~hidden])[-64]))
+    return _quantile((grey(scenes)[:, lit] + 2) / (usual[lit] + 2))
+
+
+def _tones(scenes: Floats, hidden: Pixels) -> Floats:
     """Range, mean level, saturation, warmth and tint: what can be said of a picture of anything."""
-    levels = np.sort(grey(scenes).reshape(len(scenes), -1), axis=1)
-    tail = levels.shape[1] // 20
-    warmth, tint = np.moveaxis(chroma(scenes[:, ::2, ::2].reshape(len(scenes), -1, 3)), -1, 0)
+    shown = np.flatnonzero(~hidden)
+    levels = np.sort(grey(scenes).reshape(len(scenes), -1).take(shown, axis=1), axis=1)
+    tail = len(shown) // 20
+    warmth, tint = np.moveaxis(chroma(scenes.reshape(len(scenes), -1, 3).take(shown[::5], axis=1)), -1, 0)
     saturation = np.sqrt(warmth**2 + tint**2).mean(axis=1)
     span = levels[:, -1 - tail] - levels[:, tail]
     return np.stack([span, levels.mean(axis=1), saturation, _quantile(warmth), _quantile(tint)], axis=1)
