@@ -124,9 +124,9 @@ def _test(side: tuple[str, int], norms: Norms, rule: Drift, sporadic: bool) -> _
         tail = 0.01 if sporadic else 0.06 if name == "surprise" else 0.1
         return _weighing(max(_reach(spread, sign, tail), floor, 1e-3), tail, spread.count, rule, sporadic)
     distance = max(floor, _WANDER * sign * (spread.lasting[sign > 0] - spread.at(0.5)) / rule.sensitivity)
-    return _counting(
-        1.5 * max(distance, _reach(spread, sign, 0.001)) if sporadic else distance, rule, sporadic
-    )
+    if sporadic:
+        distance = max(1.15 * distance, 1.5 * _reach(spread, sign, 0.001))
+    return _counting(distance, rule, sporadic)
 
 
 def _reach(spread: Spread, sign: int, tail: float) -> float:

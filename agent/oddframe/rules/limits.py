@@ -50,7 +50,7 @@ class Yardstick:
         # To a model that has seen one camera for a minute, a lorry of a new colour has S > 0 as well. So a
         # camera's picture must be off as a whole, in a way that nothing passing through it would explain.
         _, single = self.excess(reading)
-        return self.norms.independent or self.is_flat(reading) or bool((single[_PHYSICAL] > 2).any())
+        return self.norms.independent or self.is_flat(reading) or bool((single[_PHYSICAL] > 2.5).any())
 
 
 def _normal_repeats(norms: Norms) -> float:
