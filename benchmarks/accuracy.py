@@ -4,6 +4,8 @@ python -m benchmarks.accuracy [--semantic] [--video]
 """
 
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,7 +21,7 @@ from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.evaluation import separation, tabulate
 from oddframe.scoring.fit_images import fit_images
 from oddframe.scoring.scorer import Scorer, score_images
-from tests.support.command import oddframe
+from tests.support.command import COMMAND
 from tests.support.data import DATA, constant_images, image_set, noise_images
 
 NORMAL = {"CIFAR-10": "cifar10", "FashionMNIST": "fashionmnist"}
@@ -51,7 +53,8 @@ def fitted(normal, options):
     """The baseline, and the seconds of the clock and of the CPU that the whole command took."""
     with tempfile.TemporaryDirectory() as folder:
         out, began, before = Path(folder) / "baseline", time.monotonic(), _children_seconds()
-        oddframe("fit", DATA / "sets" / f"{NORMAL[normal]}_train.npz", "--out", out, *options)
+        images = DATA / "sets" / f"{NORMAL[normal]}_train.npz"
+        subprocess.run([*COMMAND, "fit", images, "--out", out, *options], check=True, stdout=sys.stderr)
         return Baseline.load(out), time.monotonic() - began, _children_seconds() - before
 
 
@@ -60,7 +63,7 @@ def _children_seconds():
 
 
 def set_tables(normal, semantic, seed, pool):
-    baseline, wall, cpu = fitted(normal, ["--seed", seed, *["--semantic"] * semantic])
+    baseline, wall, cpu = fitted(normal, ["--seed", str(seed), *["--semantic"] * semantic])
     scorer, usual = Scorer(baseline), baseline.summary.scene.nll
 
     def scored(images, most):
@@ -82,7 +85,7 @@ def set_tables(normal, semantic, seed, pool):
             "95% interval": f"{joint.auroc_low:.3f}–{joint.auroc_high:.3f}",
         }
         rows.append(row | {"Median surprise": f"{np.median(odd['surprise']):.1f}"})
-    return f"{markdown([about])}\n\n{markdown(rows)}\n"
+    return f"{markdown([about])}\n{markdown(rows)}"
 
 
 def video_row(name, frames, seed, pool):

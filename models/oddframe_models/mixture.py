@@ -29,8 +29,8 @@ class Mixture:
     """
 
     def __init__(self, outputs: Tensor, anchor: Tensor, unit: Tensor) -> None:
-        parts = outputs.float().unflatten(1, (OUTPUTS, -1))
-        logits, self._means, log_scales, self._couplings = parts.split([1, 3, 3, 3], 1)
+        parts = torch.unflatten(outputs.float(), 1, (OUTPUTS, -1))
+        logits, self._means, log_scales, self._couplings = torch.split(parts, [1, 3, 3, 3], 1)
         self._anchor, self._unit = anchor, unit.unsqueeze(2)
         self.weights = logits.softmax(2)
         """(N, 1, K, ...)"""

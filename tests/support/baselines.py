@@ -23,6 +23,21 @@ def normal_images(count, seed=1, side=32):
     return images
 
 
+def camera_frames(count, seed=1, side=64):
+    """One fixed view in time order, with a square that circles in it and light that wanders."""
+    random = np.random.default_rng(seed)
+    background = normal_images(1, seed=7, side=side)[0] + np.kron(
+        np.random.default_rng(7).normal(0, 20, (8, 8, 1)), np.ones((side // 8, side // 8, 1))
+    )
+    frames = np.empty((count, side, side, 3), np.uint8)
+    for time, frame in enumerate(frames):
+        pixels = background * (1 + 0.03 * np.sin(time / 40)) + random.normal(0, 1.5, (side, side, 1))
+        top, left = (round(side * (0.4 + 0.3 * wave(time / 15))) for wave in (np.sin, np.cos))
+        pixels[top : top + side // 8, left : left + side // 8] *= 0.6
+        frame[:] = pixels.round().clip(0, 255)
+    return frames
+
+
 def prepared(images, recipe=None):
     return [prepare(image, recipe or Recipe(), ImageSettings()) for image in images]
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,8 +66,10 @@ def command(
     device: str,
 ) -> None:
     """Learn what normal looks like from IMAGES. Give a camera's frames in time order."""
+    if time_budget is not None and math.isnan(time_budget):
+        raise click.BadParameter("nan is not a number of seconds", param_hint="--time-budget")
     budget = Budget(time_budget and time_budget - _OUTSIDE_SECONDS)
-    _check_writable(out)
+    _check_writable(out, images)
 
     from oddframe.imaging.inputs import find_images
 
@@ -102,8 +105,10 @@ def command(
     click.echo("\n".join(_report(baseline, out, len(found), unreadable)))
 
 
-def _check_writable(out: Path) -> None:
+def _check_writable(out: Path, images: tuple[Path, ...]) -> None:
     try:
+        if out.resolve() in {path.resolve() for path in images}:
+            raise FitError(f"cannot write {out}: it is one of the inputs; give --out another path")
         if out.exists() and not out.is_file():
             raise FitError(f"cannot write {out}: it is not a plain file; give --out a file's name")
         tempfile.TemporaryFile(dir=out.parent).close()

@@ -48,7 +48,8 @@ def calibrate_surprise(
     seed: int,
 ) -> Calibration:
     """`split`, `readings` and `features` have a row for each of `frames`, which are in time order."""
-    if not (readings.scene.isfinite().all() and readings.detail[readings.detailed].isfinite().all()):
+    details = readings.detail[torch.from_numpy(readings.detailed)]
+    if not (readings.scene.isfinite().all() and details.isfinite().all()):
         raise FitError("the trained model gives some of the images no finite score; try another seed")
     whole = np.ones(len(frames), bool) if features is None else features.isfinite().all(1).numpy()
     if not can_cross_fit(whole, split, _FEWEST):
@@ -68,7 +69,7 @@ def calibrate_surprise(
     else:
         readings = Readings(readings.scene, torch.full_like(readings.detail, torch.nan))
     if upright:
-        scenes = channels_first([frames[index].scene for index in np.flatnonzero(split.held)])
+        scenes = channels_first([frames[index].scene for index in np.flatnonzero(split.held).tolist()])
         witnesses["upright"], oddness["upright"] = upright, upright(scenes).double().numpy()
     if features is not None:
         witnesses["meaning"], oddness["meaning"] = cross_fit(Neighbours.fit, features, split)

@@ -149,7 +149,7 @@ class _Fit:
         runner, judged = Runner(teacher.model, teacher.device), self._pick(indices)
         calibration = calibrate_surprise(
             judged,
-            holdout.Split(*(column[indices] for column in self.split)),
+            holdout.Split(self.split.held[indices], self.split.folds[indices]),
             read(runner, judged, detail=True),
             upright,
             None if features is None else features[indices],

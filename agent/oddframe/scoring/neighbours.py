@@ -31,4 +31,4 @@ class Neighbours(NamedTuple):
 
 
 def _directions(offsets: Tensor, softness: Tensor) -> Tensor:
-    return offsets / offsets.norm(dim=1, keepdim=True).hypot(softness)
+    return offsets / (offsets.square().sum(1, keepdim=True) + softness.square()).sqrt()

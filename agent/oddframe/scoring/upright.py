@@ -78,7 +78,7 @@ class Upright(NamedTuple):
 
 
 def _layouts(images: Tensor) -> Tensor:
-    return torch.cat([_layout(chunk.contiguous().float()) for chunk in images.split(_CHUNK)])
+    return torch.cat([_layout(chunk.contiguous().float()) for chunk in torch.split(images, _CHUNK)])
 
 
 def _layout(pixels: Tensor) -> Tensor:

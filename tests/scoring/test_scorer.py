@@ -1,0 +1,88 @@
+import dataclasses
+
+import numpy as np
+import pytest
+
+from oddframe.config.images import ImageSettings
+from oddframe.errors import BaselineError, ImageError
+from oddframe.imaging.pool import Pool
+from oddframe.scoring.baseline import Baseline
+from oddframe.scoring.scorer import Scorer, score_images
+from tests.support.baselines import normal_images, prepared, tiny_baseline
+from tests.support.data import constant_images, noise_images
+
+
+def test_blank_and_noise_images_are_far_beyond_normal_ones(scorer):
+    normal = scorer.score(prepared(normal_images(300)))
+    blank = [np.full((32, 32, 3), level, np.uint8) for level in (0, 128, 255)]
+    odd = scorer.score(prepared([*blank, *constant_images(5), *noise_images(5)]))
+    assert np.median([score.scene.s for score in normal]) < 0
+    assert np.mean([score.surprise > 2 for score in normal]) < 0.03
+    assert min(score.scene.s for score in odd) > 1.5
+    assert min(score.surprise for score in odd) > 3
+
+
+def test_a_score_does_not_depend_on_its_batch(scorer):
+    frames = prepared([*normal_images(18), *noise_images(1), *constant_images(1)])
+    for frame, together in zip(frames, scorer.score(frames), strict=True):
+        (alone,) = scorer.score([frame])
+        assert alone.scene.s == pytest.approx(together.scene.s, abs=1e-4)
+        assert alone.surprise == pytest.approx(together.surprise, abs=1e-3)
+
+
+def test_a_baseline_of_small_images_scores_a_large_one_by_its_scene(scorer):
+    small = normal_images(1)[0]
+    (frame,) = prepared([small.repeat(4, 0).repeat(4, 1)])
+    (score,), (bare,) = (
+        scorer.score([frame]),
+        scorer.score([dataclasses.replace(frame, detail=None, width=9)]),
+    )
+    assert frame.detail is not None
+    assert score.detail is None
+    assert score.surprise == bare.surprise
+
+
+def test_a_non_finite_score_is_a_reject():
+    baseline = tiny_baseline()
+    parts = {name: baseline.part(name) for name in ("model", "look", "heat", "surprise", "scene")}
+    parts["model"]["last.bias"] = parts["model"]["last.bias"] * np.nan
+    (outcome,) = Scorer(Baseline.assemble(baseline.manifest, parts)).score(prepared(normal_images(1)))
+    assert isinstance(outcome, ImageError)
+
+
+def test_heat_is_dark_on_a_normal_frame_and_bright_on_the_odd_part(scorer):
+    images = normal_images(20)
+    images[0, 4:12, 18:26] = noise_images(1)[0, :8, :8]
+    heat = scorer.heat(prepared(images))
+    assert heat[0, 5:11, 19:25].min() > 200
+    assert heat[0, 16:].mean() < 5
+    assert heat[1:].mean() < 2
+
+
+def test_no_frames_give_no_scores(scorer):
+    assert scorer.score([]) == []
+    assert scorer.heat([]).shape == (0, 32, 32)
+
+
+def test_outcomes_keep_their_order_with_or_without_a_pool(scorer):
+    images = [normal_images(1)[0], b"not an image", noise_images(1)[0]]
+    with Pool(ImageSettings(), 1) as pool:
+        pooled = list(score_images(images, scorer, pool))
+    first, error, last = score_images(images, scorer)
+    assert isinstance(error, ImageError)
+    assert isinstance(pooled[1], ImageError)
+    assert [first, last] == pooled[::2]
+    assert first.surprise < last.surprise
+
+
+def test_an_unknown_device_is_named():
+    with pytest.raises(BaselineError, match="'tpu'"):
+        Scorer(tiny_baseline(), "tpu")
+
+
+@pytest.mark.cuda
+def test_a_gpu_gives_the_same_scores(scorer):
+    frames = prepared([*normal_images(50), *noise_images(3), *constant_images(3)])
+    for cpu, gpu in zip(scorer.score(frames), Scorer(tiny_baseline(), "cuda").score(frames), strict=True):
+        assert gpu.scene.s == pytest.approx(cpu.scene.s, abs=0.005)
+        assert gpu.surprise == pytest.approx(cpu.surprise, abs=0.05)
