@@ -68,9 +68,9 @@ def test_a_codec_that_has_changed_names_the_release_to_install():
 
 
 def test_missing_and_unwritable_paths_are_named(tmp_path):
-    with pytest.raises(BaselineError, match="cannot read the baseline .*absent"):
+    with pytest.raises(BaselineError, match=r"cannot read the baseline .*absent"):
         Baseline.load(tmp_path / "absent")
-    with pytest.raises(BaselineError, match="cannot write .*absent"):
+    with pytest.raises(BaselineError, match=r"cannot write .*absent"):
         tiny_baseline().save(tmp_path / "absent" / "b")
 
 

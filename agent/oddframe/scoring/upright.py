@@ -1,7 +1,7 @@
 """Whether a picture is laid out like the normal ones, learnt by telling which way up they are.
 
 To tell a normal image from its quarter turns, a network must learn where their edges and colours usually lie. It is
-less sure of other content, which pixel statistics alone may not notice (Golan and El-Yaniv 2018).
+less sure of other content, which pixel statistics alone may not notice.
 """
 
 from __future__ import annotations
