@@ -3,7 +3,6 @@
 import io
 import itertools
 import time
-from dataclasses import replace
 
 from PIL import Image
 
@@ -28,8 +27,8 @@ FAULT = timeline.frames(100) + timeline.frames(80, **BLURRED)
 _offsets = itertools.count()
 
 
-def thumbnail(size=(320, 240), form="JPEG"):
-    Image.linear_gradient("L").resize(size).convert("RGB").save(out := io.BytesIO(), form)
+def thumbnail():
+    Image.linear_gradient("L").resize((320, 240)).convert("RGB").save(out := io.BytesIO(), "JPEG")
     return out.getvalue()
 
 
@@ -50,18 +49,27 @@ def film(db, name, plan, *, end=None, fps=10, pictured=None, baseline="camera"):
                 Position("frames", 2, offset, 0), 0, name, at, at, message_id=f"m{offset}", meta={name: name}
             )
             outcomes.append(Outcome(frame, source.id, each.status, each.score, each.error))
-        for place, normal in (pictured or {}).items():
-            outcomes[place] = replace(
-                outcomes[place], picture=Picture(thumbnail(), bytes(range(256)) * 4, normal)
-            )
         added = frames.add(connection, outcomes, time.time())
-        pictures.add(connection, added, time.time())
-    return sorted(added)
+        ids, heat = sorted(added), bytes(range(256)) * 4
+        kept = [
+            Picture(
+                ids[n],
+                source.id,
+                outcomes[n].frame.event_time,
+                seen[n].score.surprise,
+                thumbnail(),
+                heat,
+                normal,
+            )
+            for n, normal in (pictured or {}).items()
+        ]
+        pictures.add(connection, kept, time.time())
+    return ids
 
 
-def judge(db, **settings):
+def judge(db, last=True, **settings):
     judging = Judge(db, Samples(in_memory=False), Settings(**settings))
-    while judging.step(last=True):
+    while judging.step(last=last):
         pass
 
 

@@ -7,7 +7,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from oddframe.store import tables
+from oddframe.records import Progress
+from oddframe.store import feeds, tables
 from oddframe.store.database import Database
 from tests.rules import timeline
 from tests.web.fleet import FAULT, HOSTILE, fill, film, judge
@@ -168,6 +169,32 @@ def test_signed_out_empty_loading_missing_and_failing_each_have_their_view(sqlit
     expect(title(page)).to_have_text("No frames yet")
     page.get_by_role("button", name="Sign out").click()
     expect(title(page)).to_have_text("Sign in")
+
+
+def test_a_stopped_agent_does_not_pass_for_a_quiet_night(sqlite, serve, visit):
+    film(sqlite, "cam", FAULT[:5])
+    page = visit(serve(sqlite))
+    for age, headline in ((3600, "No agent is running"), (0, "No open alerts")):
+        with sqlite.write() as connection:
+            feeds.advance(connection, [Progress("folder")], time.time() - age)
+        page.reload()
+        expect(title(page)).to_have_text(headline)
+
+
+def test_a_silent_source_can_be_retired_from_its_alert(sqlite, serve, visit):
+    film(sqlite, "gone", timeline.frames(200), end=time.time() - 3600)
+    judge(sqlite)
+    with sqlite.write() as connection:
+        feeds.advance(connection, [Progress("topic", time.time(), time.time())], time.time())
+    judge(sqlite, last=False)
+    client = serve(sqlite)
+    page = visit(client)
+    page.get_by_role("link", name="gone: silent").click()
+    page.get_by_role("button", name="Retire…").click()
+    page.get_by_role("button", name="Retire", exact=True).click()
+    page.get_by_role("link", name="Open the source").click()
+    expect(page.locator(".heading .pill")).to_have_text("retired")
+    assert client.get("/api/sources").json()["items"] == []
 
 
 def test_it_follows_dark_mode(blurry, visit):

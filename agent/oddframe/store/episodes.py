@@ -1,25 +1,25 @@
-"""Looks up the run of frames that a moment belongs to."""
+"""Finds the run of frames that a moment belongs to."""
 
-from typing import NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
 from oddframe.store.tables import episodes
 
-_LAST_BEGUN = (
-    sa.select(*episodes.c["started_at", "ended_at", "frames"])
-    .where(episodes.c.source_id == sa.bindparam("source"), episodes.c.started_at <= sa.bindparam("time"))
-    .order_by(episodes.c.started_at.desc())
-    .limit(1)
-)
 
-
-class Episode(NamedTuple):
-    start: float
-    end: float
-    frames: int
-
-
-def episode_at(connection: sa.Connection, source_id: int, time: float) -> Episode | None:
-    row = connection.execute(_LAST_BEGUN, {"source": source_id, "time": time}).first()
-    return Episode(*row) if row and time <= row.ended_at else None
+def holding(source_id: Any, time: Any) -> sa.ColumnElement[bool]:
+    """A join's condition for the source's episode at that time. Written so, it is one step in the index."""
+    own = episodes.alias()
+    last_begun = (
+        sa.select(own.c.started_at)
+        .where(own.c.source_id == source_id, own.c.started_at <= time)
+        .order_by(own.c.started_at.desc())
+        .limit(1)
+        .correlate_except(own)
+        .scalar_subquery()
+    )
+    return (
+        (episodes.c.source_id == source_id)
+        & (episodes.c.started_at == last_begun)
+        & (episodes.c.ended_at >= time)
+    )

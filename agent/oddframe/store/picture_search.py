@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from oddframe.errors import InputError
-from oddframe.store.episodes import episode_at
+from oddframe.store.episodes import holding
 from oddframe.store.frame_detail import StoredFrame
-from oddframe.store.tables import pictures, sources
+from oddframe.store.tables import episodes, pictures, sources
 
 
 class Kept(NamedTuple):
@@ -32,6 +32,20 @@ def _nearest(*, normal: bool, before: bool) -> Any:
 
 _NORMAL = sa.union_all(_nearest(normal=True, before=True), _nearest(normal=True, before=False))
 _ANY = sa.union_all(*(_nearest(normal=a, before=b) for a in (True, False) for b in (True, False)))
+_NEAR = _ANY.subquery()
+_IN_EPISODE = (
+    _NEAR.select()
+    .join(episodes, _NEAR.c.event_time.between(episodes.c.started_at, episodes.c.ended_at))
+    .where(holding(sa.bindparam("source"), sa.bindparam("time")))
+)
+
+
+def _around(connection: sa.Connection, query: Any, source_id: int, time: float) -> list[Kept]:
+    return [Kept(*row) for row in connection.execute(query, {"source": source_id, "time": time})]
+
+
+def _closest(found: list[Kept], time: float) -> Kept | None:
+    return min(found, key=lambda kept: abs(kept.event_time - time), default=None)
 
 
 def having(connection: sa.Connection, ids: Collection[int]) -> set[int]:
@@ -52,21 +66,20 @@ def content(connection: sa.Connection, frame_id: int) -> tuple[bytes, bytes]:
 
 def within(connection: sa.Connection, source_id: int, time: float, span: tuple[float, float]) -> Kept | None:
     """The picture nearest to `time`, of those in the span around it."""
-    around = (Kept(*row) for row in connection.execute(_ANY, {"source": source_id, "time": time}))
-    inside = [kept for kept in around if span[0] <= kept.event_time <= span[1]]
-    return min(inside, key=lambda kept: abs(kept.event_time - time), default=None)
+    inside = [
+        kept for kept in _around(connection, _ANY, source_id, time) if span[0] <= kept.event_time <= span[1]
+    ]
+    return _closest(inside, time)
 
 
 def in_episode(connection: sa.Connection, source_id: int, time: float) -> Kept | None:
     """The nearest picture of the same episode."""
-    episode = episode_at(connection, source_id, time)
-    return within(connection, source_id, time, (episode.start, episode.end)) if episode else None
+    return _closest(_around(connection, _IN_EPISODE, source_id, time), time)
 
 
 def normal(connection: sa.Connection, source_id: int, time: float) -> Kept | None:
     """The last normal picture up to then, or else the first one after."""
-    around = (Kept(*row) for row in connection.execute(_NORMAL, {"source": source_id, "time": time}))
-    return min(around, key=lambda kept: kept.event_time, default=None)
+    return min(_around(connection, _NORMAL, source_id, time), key=lambda kept: kept.event_time, default=None)
 
 
 def latest_normals(connection: sa.Connection, ids: Collection[int]) -> dict[int, int | None]:

@@ -15,8 +15,8 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from oddframe.store.episodes import Episode, episode_at
-from oddframe.store.tables import HOUR, Time, frames, hours, pending, sources
+from oddframe.store.episodes import holding
+from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, sources
 
 MAX_K = 100_000
 _END_OF_TIME = 2**35
@@ -56,11 +56,18 @@ class _Cell(NamedTuple):
     page: int = _FIRST_PAGE
 
 
+class _Episode(NamedTuple):
+    start: float
+    end: float
+    frames: int
+
+
 class _Found(NamedTuple):
     source: int
     score: float
     time: float
     id: int
+    episode: _Episode | None
 
 
 def top(
@@ -103,7 +110,7 @@ class _Search:
     def __init__(self, connection: sa.Connection, by: Ranking, since: float, until: float) -> None:
         self._connection, self._by = connection, by
         self._since, self._until = since, until
-        self._left_out: dict[int, list[Episode]] = {}
+        self._left_out: dict[int, list[_Episode]] = {}
 
     def best_first(self, ids: list[int] | None) -> Iterator[_Found]:
         heap: list[tuple[float, int, _Cell | _Found]] = []
@@ -128,13 +135,12 @@ class _Search:
 
     def leave_out_episode(self, found: _Found) -> int:
         """Pass over the rest of this frame's episode from now on. Returns the episode's size."""
-        episode = episode_at(self._connection, found.source, found.time)
-        if episode is None:
+        if (episode := found.episode) is None:
             return 1
         bisect.insort(self._left_out.setdefault(found.source, []), episode)
         return episode.frames
 
-    def _left_out_between(self, source: int, start: float, end: float) -> list[Episode]:
+    def _left_out_between(self, source: int, start: float, end: float) -> list[_Episode]:
         """A source's episodes do not overlap, so their ends are in order too."""
         listed = self._left_out.get(source, [])
         first = bisect.bisect_left(listed, start, key=lambda episode: episode.end)
@@ -189,16 +195,21 @@ class _Search:
         # The shorter episodes are dropped after the query instead.
         excluded = heapq.nlargest(_MOST_EXCLUDED, passed, key=lambda episode: episode.frames)
         values: dict[str, float] = {"source": cell.source, "hour": cell.hour, "page": cell.page}
-        values |= {"since": self._since, "until": self._until, **(cell.after._asdict() if cell.after else {})}
+        values |= {"since": self._since, "until": self._until}
+        if cell.after:
+            values |= {"score": cell.after.score, "time": cell.after.time, "id": cell.after.id}
         for n, episode in enumerate(excluded):
             values |= {f"start_{n}": episode.start, f"end_{n}": episode.end}
         rows = self._connection.execute(_probe(self._by, len(excluded), cell.after is not None), values)
-        return [_Found(cell.source, *row) for row in rows]
+        return [
+            _Found(cell.source, score, time, frame, _Episode(*episode) if episode[-1] else None)
+            for score, time, frame, *episode in rows
+        ]
 
 
 @functools.cache
 def _probe(by: Ranking, excluded: int, resumed: bool) -> Any:
-    """A page of one cell, oddest first. Building a statement takes longer than running it."""
+    """A page of one cell, oddest first, with each frame's episode. It takes longer to build than to run."""
     key, value = frames.c[by, "event_time", "id"], sa.bindparam
     # In disguise, so that the planner walks the index of scores and not that of times.
     time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
@@ -215,4 +226,9 @@ def _probe(by: Ranking, excluded: int, resumed: bool) -> Any:
     after = sa.tuple_(
         value("score", type_=sa.Double), value("time", type_=Time), value("id", type_=sa.BigInteger)
     )
-    return query.where(sa.tuple_(*key) < after) if resumed else query
+    page = (query.where(sa.tuple_(*key) < after) if resumed else query).subquery()
+    return (
+        sa.select(page, *episodes.c["started_at", "ended_at", "frames"])
+        .outerjoin_from(page, episodes, holding(value("source"), page.c.event_time))
+        .order_by(*(column.desc() for column in page.c))
+    )

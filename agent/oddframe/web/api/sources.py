@@ -1,8 +1,8 @@
-"""Sources: the state of each, its timeline, and muting."""
+"""Sources: the state of each, its timeline, muting and retiring."""
 
 import time
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Body, Request
@@ -31,7 +31,7 @@ class Band(Shape):
 class SourceRow(Shape):
     id: int
     name: str
-    state: State
+    state: State | Literal["retired"]
     last_seen: Time | None
     rate: float | None
     """Frames a second over the last five minutes; null where they all came at once."""
@@ -75,7 +75,7 @@ class Timeline(Shape):
 
 @router.get("/sources")
 def list_sources(request: Request, shared: Shared, limit: Limit = 250, offset: Offset = 0) -> Page[SourceRow]:
-    """Every source, by name."""
+    """Every source that is not retired, by name."""
     with shared.db.read() as connection:
         everyone = sources.overview(connection)
     more = len(everyone) > offset + limit
@@ -89,7 +89,9 @@ def get_source(shared: Shared, source: SourceId) -> SourceRow:
     with shared.db.read() as connection:
         wanted = numbered(connection, source)
         found = [each for each in sources.overview(connection) if each.source.id == wanted.id]
-    return _rows(shared, found)[0]
+    if found:
+        return _rows(shared, found)[0]
+    return _rows(shared, [Overview(wanted, "silent", None, 0)])[0].model_copy(update={"state": "retired"})
 
 
 @router.get("/sources/{source}/timeline")
@@ -120,6 +122,14 @@ def mute_source(
     with shared.db.write() as connection:
         until = time.time() + seconds if seconds else None
         sources.update(connection, numbered(connection, source).id, muted_until=until)
+    return get_source(shared, source)
+
+
+@router.post("/sources/{source}/retire")
+def retire_source(shared: Shared, source: SourceId) -> SourceRow:
+    """Stop expecting frames from it. The agent resolves its alerts, and a new frame brings it back."""
+    with shared.db.write() as connection:
+        sources.update(connection, numbered(connection, source).id, retired=True)
     return get_source(shared, source)
 
 

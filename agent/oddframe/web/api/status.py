@@ -4,8 +4,9 @@ from fastapi import APIRouter
 
 from oddframe.store import sources
 from oddframe.store.alert_counts import count_open
+from oddframe.store.pulse import agent_seen_at
 from oddframe.web.api.context import Shared
-from oddframe.web.api.fields import Shape
+from oddframe.web.api.fields import Shape, Time
 
 router = APIRouter(tags=["operations"])
 
@@ -14,6 +15,8 @@ class Status(Shape):
     firing: int
     """How many alerts are."""
     sources: list[str]
+    agent_seen_at: Time | None
+    """A running agent is seen at least every 30 seconds."""
     needs_token: bool
 
 
@@ -21,5 +24,9 @@ class Status(Shape):
 def get_status(shared: Shared) -> Status:
     """Whether anything is wrong just now."""
     with shared.db.read() as connection:
-        firing, names = count_open(connection), [source.name for source in sources.every(connection)]
-    return Status(firing=firing, sources=names, needs_token=shared.access.guarded)
+        return Status(
+            firing=count_open(connection),
+            sources=[source.name for source in sources.every(connection)],
+            agent_seen_at=agent_seen_at(connection),
+            needs_token=shared.access.guarded,
+        )

@@ -30,7 +30,7 @@ export function rate(perSecond) {
 export function clock(epoch, { precise = true } = {}) {
   const [date, today] = [new Date(epoch * 1000), new Date()];
   return date.toLocaleString(undefined, {
-    ...(date.getFullYear() !== today.getFullYear() && { year: "numeric" }),
+    ...(Math.abs(today - date) > 180 * 86_400_000 && { year: "numeric" }),
     ...(date.toDateString() !== today.toDateString() && { month: "short", day: "numeric" }),
     hour: "2-digit",
     minute: "2-digit",

@@ -20,6 +20,7 @@ let drawn = {};
 
 export function start(table) {
   routes = table;
+  history.scrollRestoration = "manual";
   addEventListener("popstate", refresh);
   addEventListener("click", follow);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
@@ -27,6 +28,7 @@ export function start(table) {
 }
 
 export function navigate(address, { replace = false } = {}) {
+  history.replaceState({ scrollY }, "");
   history[replace ? "replaceState" : "pushState"](null, "", address);
   return refresh();
 }
@@ -38,13 +40,15 @@ export async function refresh() {
   const moved = drawn.path !== location.pathname;
   let again = REFRESH;
   clearTimeout(timer);
+  if (moved) document.querySelector("dialog").close();
   if (moved) timer = setTimeout(() => draw(loading()), SLOW);
   for (const tab of document.querySelectorAll("nav [data-section]")) {
     tab.ariaCurrent = tab.dataset.section === route.section ? "page" : null;
   }
-  updateBar();
+  const status = get("/status");
+  updateBar(status);
   try {
-    for await (const view of route.page({ id, query: new URLSearchParams(location.search) })) {
+    for await (const view of route.page({ id, query: new URLSearchParams(location.search), status })) {
       if (mine !== turn) return;
       draw(view, now());
       again = view.again ?? REFRESH;
@@ -86,8 +90,8 @@ function draw({ title, body }, freshAt) {
   } else {
     main.replaceChildren(...nodes(body));
     if (drawn.path) main.focus({ preventScroll: true });
-    scrollTo(0, 0);
   }
+  if (drawn.path !== location.pathname || !drawn.freshAt) scrollTo(0, history.state?.scrollY ?? 0);
   main.querySelector("[autofocus]")?.focus();
   document.title = `${title} · oddframe`;
   stale.hidden = true;
@@ -104,10 +108,10 @@ function follow(event) {
   }
 }
 
-async function updateBar() {
+async function updateBar(status) {
   const badge = document.querySelector("#firing");
   // The page itself reports a server that does not answer.
-  const { firing, needs_token } = await get("/status").catch(() => ({}));
+  const { firing, needs_token } = await status.catch(() => ({}));
   document.querySelector("#sign-out").hidden = !needs_token;
   badge.textContent = firing;
   badge.hidden = !firing;

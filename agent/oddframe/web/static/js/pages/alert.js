@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { at, fixed, iso, now, seconds } from "../format.js";
-import { accept, acknowledge, mute, notices } from "../parts/actions.js";
+import { accept, acknowledge, mute, notices, retire } from "../parts/actions.js";
 import { lasting, standing, title } from "../parts/alerts.js";
 import { dotted, heading, list, name, pill, section } from "../parts/layout.js";
 import { comparison, gallery } from "../parts/pictures.js";
@@ -43,6 +43,7 @@ export async function* alertPage({ id }) {
           acknowledge(alert),
           mute(source),
           !alert.resolved_at && !NOT_ABOUT_LOOKS.includes(alert.kind) && accept(source),
+          retire(source),
         ],
       ),
       source && notices(source),
@@ -75,7 +76,7 @@ function worst(frames) {
 async function around(alert, source) {
   const silent = alert.kind === "silent";
   const start = seconds(alert.started_at);
-  const last = silent ? now() : Math.max(seconds(source.last_seen), start);
+  const last = silent ? now() : Math.max(seconds(source.last_seen ?? alert.started_at), start);
   const end = alert.resolved_at ? seconds(alert.resolved_at) : last;
   const margin = Math.max((end - start) / 2, LEAST_MARGIN);
   const window = {

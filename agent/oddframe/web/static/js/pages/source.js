@@ -3,7 +3,7 @@
 import { get, link } from "../api.js";
 import { h } from "../dom.js";
 import { ago, at, count, iso, rate, seconds } from "../format.js";
-import { accept, mute, notices, rollBack } from "../parts/actions.js";
+import { accept, mute, notices, retire, rollBack } from "../parts/actions.js";
 import { alertCards, alertRows } from "../parts/alerts.js";
 import { choices, dotted, heading, name, nothing, pill, rows, section } from "../parts/layout.js";
 import { gallery } from "../parts/pictures.js";
@@ -28,7 +28,7 @@ export async function* sourcePage({ id, query }) {
     get("/baselines", { source: source.name }),
   ]);
   const ranges = [["Latest", null], ...RANGES.map((range) => [range, range])];
-  const seen = source.last_seen ? ["last frame ", ago(source.last_seen)] : "no frames yet";
+  const seen = source.last_seen && ["last frame ", ago(source.last_seen)];
   yield {
     title: source.name,
     body: [
@@ -37,7 +37,7 @@ export async function* sourcePage({ id, query }) {
           h("div.line", null, h("h1", null, name(source.name)), pill(source.state)),
           h("p.muted", null, dotted(seen, source.rate > 0 && rate(source.rate))),
         ],
-        [mute(source), accept(source)],
+        source.state !== "retired" && [mute(source), accept(source), retire(source)],
       ),
       notices(source),
       firing.items.length > 0 && alertCards(firing.items),

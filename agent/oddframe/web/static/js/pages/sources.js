@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { ago, count, fixed, rate } from "../format.js";
+import { ago, at, count, fixed, now, rate, seconds } from "../format.js";
 import { alertCards, alertRows } from "../parts/alerts.js";
 import { changed, dotted, heading, name, nothing, pager, pill, rows, section } from "../parts/layout.js";
 import { picture } from "../parts/pictures.js";
@@ -12,15 +12,17 @@ import { noSources } from "../states.js";
 
 const ORDER = ["alerting", "silent", "warming up", "normal"];
 const MOST_SOURCES = 1000;
-const MOST_CARDS = 4;
+const MOST_CARDS = 3;
 const FILTER_FROM = 8;
+const AGENT_OVERDUE = 120;
 
-export async function* sourcesPage({ query }) {
+export async function* sourcesPage({ query, status }) {
   const offset = Number(query.get("offset"));
-  const [{ items: sources, next }, firing, past] = await Promise.all([
+  const [{ items: sources, next }, firing, past, { agent_seen_at: seen }] = await Promise.all([
     get("/sources", { limit: MOST_SOURCES, offset }),
     get("/alerts", { state: "firing", limit: MOST_CARDS }),
     get("/alerts", { state: "resolved", since: "1d", limit: 5 }),
+    status,
   ]);
   if (!sources.length) return yield noSources();
   const wanted = query.get("q") ?? "";
@@ -31,7 +33,9 @@ export async function* sourcesPage({ query }) {
         ORDER.indexOf(a.state) - ORDER.indexOf(b.state) ||
         a.name.localeCompare(b.name, undefined, { numeric: true }),
     );
-  const title = headline(sources);
+  // With no agent nothing fires, which must not pass for good news.
+  const unwatched = seen !== null && now() - seconds(seen) > AGENT_OVERDUE;
+  const title = headline(sources, unwatched);
   const tally = ORDER.map((state) => [sources.filter((source) => source.state === state).length, state]);
   yield {
     title,
@@ -40,6 +44,18 @@ export async function* sourcesPage({ query }) {
         h("h1", null, title),
         h("p.muted", null, dotted(...tally.map(([n, state]) => n && `${n} ${state}`))),
       ]),
+      h(
+        "p.notice.warning",
+        { hidden: !unwatched },
+        unwatched &&
+          h(
+            "span",
+            null,
+            "No agent has run on this database since ",
+            at(seen),
+            ", so these states may be out of date.",
+          ),
+      ),
       // Always there, so that an alert's coming and going does not take the focus from the filter.
       h(
         "section",
@@ -59,9 +75,10 @@ export async function* sourcesPage({ query }) {
   };
 }
 
-function headline(sources) {
+function headline(sources, unwatched) {
   const troubled = sources.filter(({ state }) => state === "alerting" || state === "silent").length;
   if (troubled) return `${count(troubled, "source")} ${troubled === 1 ? "needs" : "need"} a look`;
+  if (unwatched) return "No agent is running";
   return sources.some(({ state }) => state === "normal") ? "No open alerts" : "Learning what is normal";
 }
 

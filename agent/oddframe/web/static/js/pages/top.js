@@ -12,7 +12,7 @@ const PAGE = 24;
 const USUAL = "24h";
 const RANGES = ["1h", USUAL, "7d", "all"];
 
-export async function* topPage({ query }) {
+export async function* topPage({ query, status }) {
   const [by, until, offset] = [
     query.get("by") ?? "surprise",
     query.get("until"),
@@ -22,7 +22,7 @@ export async function* topPage({ query }) {
   const load = (from) =>
     get("/top", { k: PAGE, by, source: chosen, since: from !== "all" && from, until, offset });
   let since = query.get("since") ?? USUAL;
-  let [oddest, { sources }] = await Promise.all([load(since), get("/status")]);
+  let [oddest, { sources }] = await Promise.all([load(since), status]);
   if (!sources.length) return yield noSources();
   const widened = !oddest.items.length && !query.has("since");
   if (widened) oddest = await load((since = "all"));

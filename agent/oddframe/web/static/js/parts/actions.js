@@ -72,6 +72,19 @@ export function accept(source) {
   return button("button", "Accept as normal…", ask);
 }
 
+export function retire(source) {
+  if (source.state !== "silent") return null;
+  const ask = () =>
+    openDialog(
+      ["Retire ", name(source.name)],
+      explanation(
+        "For a camera that is gone. Its alerts end and it leaves the list. Its scores stay, and a new frame brings it back.",
+      ),
+      button("button.primary", "Retire", act(`/sources/${source.id}/retire`, null, "Retired.")),
+    );
+  return button("button", "Retire…", ask);
+}
+
 export function rollBack(source) {
   const ask = () =>
     openDialog(
@@ -88,6 +101,7 @@ export function notices(source) {
   const stop = (text, path, body, done) =>
     button("button", text, act(`/sources/${source.id}/${path}`, body, done));
   const first = !source.baselines.length;
+  if (source.state === "retired") return notice("No frames are expected of it. A new one brings it back.");
   return [
     source.muted_until &&
       notice(

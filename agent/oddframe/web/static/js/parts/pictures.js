@@ -1,7 +1,7 @@
 // Thumbnails, galleries of them, and a frame beside a normal one.
 
 import { h } from "../dom.js";
-import { at, count, duration, fixed, now, seconds } from "../format.js";
+import { ago, at, count, duration, fixed, now, seconds } from "../format.js";
 import { list, name } from "./layout.js";
 
 const TINY = 64;
@@ -56,11 +56,7 @@ export function gallery(frames, { by = "surprise", named = true } = {}) {
           null,
           named ? name(frame.source) : frame.episode_frames && count(frame.episode_frames, "frame"),
         ),
-        h(
-          "small.muted",
-          null,
-          at(frame.event_time, { precise: now() - seconds(frame.event_time) < 6 * 3600 }),
-        ),
+        h("small.muted", null, (now() - seconds(frame.event_time) < 6 * 3600 ? at : ago)(frame.event_time)),
       ),
     );
   return list("gallery", frames.map(tile));

@@ -1,7 +1,8 @@
 import { h } from "../dom.js";
 import { surpriseScale } from "./scales.js";
 
-export function sparkline({ trend, band }) {
+export function sparkline({ trend: whole, band }) {
+  const trend = whole.slice(whole.findIndex((value) => value !== null));
   const { y } = surpriseScale(trend, band);
   const steps = Math.max(trend.length, 30);
   const bars = (odd) =>
