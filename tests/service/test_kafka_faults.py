@@ -252,7 +252,7 @@ def test_a_broker_that_is_down_is_not_a_silent_camera(pg, own_broker, baseline, 
         sent = produce(own_broker.address, topic, normal[:100])
         own_broker.kill()
         time.sleep(12)
-        assert count(pg, "alerts") == 0
+        assert query(pg, "SELECT kind, evidence FROM alerts") == []
         own_broker.start()
         sent += produce(own_broker.address, topic, normal[100:200])
         wait_until(lambda: count(pg) >= len(sent))

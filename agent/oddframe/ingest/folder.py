@@ -37,7 +37,14 @@ def storable(path: str) -> str:
 
 
 class FolderStream(Stream):
-    def __init__(self, folder: Path, limits: BatchSettings, known: Mapping[str, int], max_bytes: int) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        limits: BatchSettings,
+        known: Mapping[str, int],
+        floors: Mapping[str, float],
+        max_bytes: int,
+    ) -> None:
         """`known` holds the stamp of each file that already has a row."""
         super().__init__(limits)
         if not folder.is_dir():
@@ -46,7 +53,7 @@ class FolderStream(Stream):
         self._name = storable(str(folder))
         self._known = dict(known)
         self._latest: dict[str, float] = {}
-        self._reached = 0.0
+        self._reached = floors.get(self._name, 0.0)
 
     def commit(self, batch: Batch) -> None:
         """A file's row is all the record there is."""

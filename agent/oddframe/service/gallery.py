@@ -4,6 +4,8 @@ Those are the frames that `top` could list: each episode's oddest, if that puts 
 the last minutes. One calm frame an hour shows what is normal.
 """
 
+from __future__ import annotations
+
 import threading
 import time
 from collections import defaultdict

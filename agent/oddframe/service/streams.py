@@ -15,7 +15,8 @@ def folder_stream(db: Database, settings: Settings, folder: Path) -> Stream:
     folder = folder.resolve()
     with db.read() as connection:
         known = feeds.known_files(connection, storable(str(folder)).rstrip(os.sep) + os.sep)
-    return FolderStream(folder, settings.batch, known, settings.images.max_bytes)
+        floors = feeds.floors(connection)
+    return FolderStream(folder, settings.batch, known, floors, settings.images.max_bytes)
 
 
 def kafka_stream(
