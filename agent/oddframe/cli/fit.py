@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from oddframe.scoring.baseline import Baseline
 
 _NAMED_UNREADABLE = 20
-_OUTSIDE_SECONDS = 1.5
-"""For Python to start and to end."""
+_OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
+"""Of a budget: for Python to start and to end, and for a busy machine to be slower than foreseen."""
 
 
 @click.command()
@@ -68,7 +68,7 @@ def command(
     """Learn what normal looks like from IMAGES. Give a camera's frames in time order."""
     if time_budget is not None and math.isnan(time_budget):
         raise click.BadParameter("nan is not a number of seconds", param_hint="--time-budget")
-    budget = Budget(time_budget and time_budget - _OUTSIDE_SECONDS)
+    budget = Budget(time_budget and time_budget * (1 - _MARGIN) - _OUTSIDE_SECONDS)
     _check_writable(out, images)
 
     from oddframe.imaging.inputs import find_images

@@ -45,7 +45,6 @@ class Embedder:
         narrow = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         self._device, self._dtype = device, torch.bfloat16 if narrow else torch.float32
         try:
-            transformers.logging.disable_progress_bar()
             network = transformers.AutoModel.from_pretrained(
                 folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False
             )
@@ -93,6 +92,8 @@ def _transformers() -> Any:
         import transformers
     except ImportError as error:
         raise BaselineError("pretrained features need transformers: install oddframe[semantic]") from error
+    # Its bars would cut into ours, and into the agent's log.
+    transformers.logging.disable_progress_bar()
     return transformers
 
 
