@@ -1,3 +1,4 @@
+import tomllib
 from datetime import UTC, datetime
 from typing import get_args
 
@@ -9,6 +10,7 @@ from oddframe.records import Suspect
 from oddframe.rules.digest import digest, due
 from oddframe.rules.signals import CHANNELS
 from tests.rules.timeline import alerts, frames
+from tests.support.data import ROOT
 
 
 def moment(text):
@@ -45,6 +47,14 @@ def test_defaults_stay_on_unless_replaced_or_disabled():
     assert Drift(sensitivity=2) in with_defaults([Drift(sensitivity=2)])
     with pytest.raises(ValueError, match="2 rules are named 'drift'"):
         with_defaults([Drift(), Drift()])
+
+
+def test_the_manuals_example_loads():
+    example = (ROOT / "docs" / "rules.md").read_text().split("```toml")[1].split("```")[0]
+    rules = with_defaults(map(RULE.validate_python, tomllib.loads(example)["rules"]))
+    assert [rule.name for rule in rules if rule.kind == "drift" and rule.selects("yard-1")] == [
+        "outdoor drift"
+    ]
 
 
 def test_rules_survive_json():
