@@ -138,10 +138,7 @@ def _requests(client, end):
     def source_page(window, since):
         return [
             *("status", "sources/1", f"sources/1/timeline{window}", f"top?k=6&{one}&since={since}"),
-            *(
-                f"alerts?{one}&{each}"
-                for each in ("state=firing", f"since={since}", "state=resolved&limit=6")
-            ),
+            *(f"alerts?{one}&{each}" for each in ("state=firing", "state=resolved&limit=6")),
             f"baselines?{one}",
         ]
 

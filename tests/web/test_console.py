@@ -100,6 +100,7 @@ def test_filters_and_zoom_live_in_the_address(blurry, visit):
     expect(page.locator(".choice[aria-current]")).to_have_text(["24h", "S"])
     page.goto("/sources/1")
     plot = page.locator(".plot")
+    expect(plot.locator(".during")).to_have_text("blurred")
     plot.drag_to(plot, source_position={"x": 20, "y": 50}, target_position={"x": 300, "y": 50})
     expect(page).to_have_url(re.compile(r"since=.*&until="))
     expect(page.locator("a.tile", has_text="blurred")).to_have_count(0)
@@ -118,11 +119,13 @@ def test_hostile_names_stay_text_and_every_page_fits_a_phone(sqlite, serve, visi
         assert page.evaluate("[window.ran, document.querySelector('main script, [src=x]')]") == [None, None]
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
-    for name in (*HOSTILE[:2], HOSTILE[-1], "blurry"):
+    for name in (*HOSTILE[:2], HOSTILE[-1]):
         alert = client.get("/api/alerts", params={"source": name}).json()["items"][0]
-        own = (f"/sources/{alert['source_id']}", f"/alerts/{alert['id']}", f"/frames/{ids[name][-1]}")
-        for path in ("/", "/top", "/alerts", *own):
+        for path in (f"/sources/{alert['source_id']}", f"/alerts/{alert['id']}", f"/frames/{ids[name][-1]}"):
             check(path, name)
+    for path in ("/", "/top", "/alerts"):
+        check(path, HOSTILE[0])
+    check(f"/frames/{ids['blurry'][100]}", "A normal frame")
     check(f"/frames/{ids['steady'][-1]}", "not an image")
     check(f"/sources/{len(ids) + 1}", "Learning what is normal")
     check("/top", "steady")

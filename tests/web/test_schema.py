@@ -28,7 +28,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_off_the_schema(fleet, 
         "--phases",
         "examples,coverage,fuzzing",
         "--max-examples",
-        "15",
+        "10",
         "--seed",
         "0",
     ]

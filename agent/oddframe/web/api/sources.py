@@ -9,7 +9,7 @@ from fastapi import APIRouter, Body, Request
 
 from oddframe.errors import InputError
 from oddframe.rules.episodes import odd_above
-from oddframe.store import picture_search, sources, timeline
+from oddframe.store import alerts, picture_search, sources, timeline
 from oddframe.store.pulse import pulses
 from oddframe.store.sources import Learning, Overview, Source, State
 from oddframe.web.api.context import Context, Shared
@@ -17,6 +17,7 @@ from oddframe.web.api.fields import Limit, Offset, Page, Shape, Since, SourceId,
 
 MAX_MUTE = 30 * 86_400
 _DEFAULT_SPAN = 6 * 3600
+_MOST_ALERTS = 500
 
 router = APIRouter(tags=["sources"])
 
@@ -66,11 +67,22 @@ class Point(Shape):
     """The oddest of them; null where the point comes from a roll-up."""
 
 
+class Firing(Shape):
+    """An alert, as far as a timeline shows it."""
+
+    id: str
+    reason: str
+    started_at: Time
+    resolved_at: Time | None
+
+
 class Timeline(Shape):
     since: Time
     until: Time
     band: Band | None
     points: list[Point]
+    alerts: list[Firing]
+    """Of the last 500 in the window."""
 
 
 @router.get("/sources")
@@ -99,17 +111,19 @@ def get_timeline(shared: Shared, source: SourceId, since: Since = None, until: U
     """Surprise over time, in about 240 points at most. Without a window, its last six hours that have frames."""
     now = time.time()
     with shared.db.read() as connection:
-        normals = numbered(connection, source).baselines
+        own = numbered(connection, source)
         first, last = timeline.extent(connection, source) or (now, now)
         if until is None:
             until = last if since is None else max(now, last)
         if since is None:
             since = min(max(first, until - _DEFAULT_SPAN), until)
         points = [Point.model_validate(each) for each in timeline.points(connection, source, since, until)]
+        during = alerts.listing(connection, source=own.name, since=since, until=until, limit=_MOST_ALERTS)
     if sum(point.frames for point in points) == timeline.MOST_FRAMES:
         # Earlier frames were left unread, which must not look like a silence.
         since = max(since, points[0].since)
-    return Timeline(since=since, until=until, band=band(shared, normals), points=points)
+    firing = [Firing.model_validate(each.alert) for each in during if each.alert.kind != "top_k"]
+    return Timeline(since=since, until=until, band=band(shared, own.baselines), points=points, alerts=firing)
 
 
 @router.post("/sources/{source}/mute")

@@ -49,11 +49,7 @@ export async function* alertPage({ id }) {
       source && notices(source),
       frame?.status === "scored" && comparison(frame, "During the alert"),
       source &&
-        section(
-          "Surprise",
-          h("a", { href: about }, "Open the source"),
-          timelineChart(source.id, timeline, [alert]),
-        ),
+        section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline)),
       alert.frames.length > 0 &&
         (report ? gallery(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
     ],

@@ -20,10 +20,9 @@ export async function* sourcePage({ id, query }) {
   ]);
   // /top leaves out the frame at `since` itself, which here is often the source's first.
   const window = { source: source.name, since: iso(seconds(timeline.since) - 0.001), until: asked.until };
-  const [oddest, firing, during, latest, normals] = await Promise.all([
+  const [oddest, firing, latest, normals] = await Promise.all([
     get("/top", { ...window, k: LISTED }),
     get("/alerts", { source: source.name, state: "firing" }),
-    get("/alerts", window),
     get("/alerts", { source: source.name, state: "resolved", limit: LISTED }),
     get("/baselines", { source: source.name }),
   ]);
@@ -51,7 +50,7 @@ export async function* sourcePage({ id, query }) {
             since === asked.since && !asked.until,
           ]),
         ),
-        timelineChart(source.id, timeline, during.items),
+        timelineChart(source.id, timeline),
       ),
       section(
         "Oddest in this window",

@@ -7,9 +7,9 @@ import { probing } from "./probe.js";
 import { percent, surpriseScale, timeScale } from "./scales.js";
 
 /** `timeline` is from the API. */
-export function timelineChart(sourceId, timeline, alerts) {
+export function timelineChart(sourceId, timeline) {
   if (!timeline.points.length) return nothing("No frames in this window.");
-  const { band } = timeline;
+  const { band, alerts } = timeline;
   const { points, scale } = placed(timeline);
   const { y, levels } = surpriseScale(
     points.map((point) => point.peak),
@@ -98,7 +98,7 @@ function trace(points, height) {
 
 function during(alert, scale) {
   const [start, end] = [seconds(alert.started_at), alert.resolved_at ? seconds(alert.resolved_at) : now()];
-  if (alert.kind === "top_k" || start > scale.time(1) || end < scale.time(0)) return null;
+  if (start > scale.time(1) || end < scale.time(0)) return null;
   const width = scale.x(end) - scale.x(start);
   const style = { left: percent(scale.x(start)), width: percent(width) };
   return h("div.during", { style }, width > 0.04 && h("span.clip", null, alert.reason));
