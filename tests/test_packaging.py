@@ -30,8 +30,8 @@ def test_the_wheel_holds_every_file_and_migrates_a_database_outside_the_checkout
 
 
 def test_the_compose_file_is_valid_and_listens_on_loopback_alone():
-    compose = ["docker", "compose"]
-    if not shutil.which("docker") or subprocess.run([*compose, "version"], capture_output=True).returncode:
+    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    if not shutil.which(compose[0]) or subprocess.run([*compose, "version"], capture_output=True).returncode:
         pytest.skip("needs the docker compose client")
     secrets = {"POSTGRES_PASSWORD": "a", "ODDFRAME_TOKEN": "b"}
     command = [*compose, "-f", ROOT / "docker/compose.yaml", "config", "--format", "json"]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias, Union
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-Payload: TypeAlias = "bytes | NDArray[np.uint8] | NDArray[np.uint16]"
+Payload: TypeAlias = Union[bytes, "NDArray[np.uint8]", "NDArray[np.uint16]"]
 """An encoded image, or pixels as (height, width) or (height, width, channels) in RGB(A) order."""
 
 Status: TypeAlias = Literal["scored", "rejected", "skipped", "warming"]
@@ -43,6 +43,7 @@ class Message:
     """When the stream took it: never in the future, never going back within a partition."""
     error: str | None = None
     """Why the stream could not read it."""
+    topic_id: str = ""
 
 
 @dataclass(frozen=True, slots=True)

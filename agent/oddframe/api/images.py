@@ -55,7 +55,7 @@ def _stack(array: Any) -> NDArray[Any]:
         # NumPy has no bfloat16.
         array = (array.float() if array.is_floating_point() else array).detach().cpu()
     # A copy, because scoring reads ahead, and a capture loop may hand over the same buffer again.
-    pixels = np.array(array)
+    pixels = np.asarray(array).copy()
     if pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[-1] not in CHANNELS and _channels_first(array)):
         pixels = pixels[None]
     stack = as_stack(pixels)

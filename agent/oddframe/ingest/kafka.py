@@ -7,9 +7,7 @@ or a database outage does not cost the membership.
 
 import contextlib
 import time
-import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -18,9 +16,10 @@ from kafka.structs import MemberState, OffsetAndMetadata
 
 from oddframe.config.service import BatchSettings
 from oddframe.errors import StreamError
+from oddframe.ingest.partition import Partition
 from oddframe.ingest.stream import Batch, Mark, Stream
 from oddframe.kafka_client import connect, topic_ids
-from oddframe.records import Gap, Message, Position, Progress
+from oddframe.records import Gap, Progress
 
 log = structlog.get_logger()
 
@@ -36,31 +35,6 @@ _FATAL = (
     errors.InconsistentGroupProtocolError,
     errors.FencedInstanceIdError,
 )
-
-
-@dataclass(slots=True)
-class _Feed:
-    """One partition of one incarnation of a topic."""
-
-    name: str
-    topic_id: str
-    reached: float
-    next_offset: int = -1
-    complete_until: float = 0.0
-    goal: tuple[float, int] | None = None
-    """A time, and the partition's end offset then."""
-
-    def arrival(self, sent_at: float, now: float) -> float:
-        """The producer's clock is believed only between the previous arrival and now."""
-        if self.reached < sent_at <= now:
-            self.reached = sent_at
-        return self.reached
-
-    def advance(self, offset: int) -> None:
-        self.next_offset = offset
-        if self.goal and offset >= self.goal[1]:
-            self.complete_until, self.goal = self.goal[0], None
-            self.reached = max(self.reached, self.complete_until)
 
 
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -93,7 +67,7 @@ class KafkaStream(Stream):
         self._client = dict(client)
         # The client would jump over lost offsets without a word, so `_position` does the resetting.
         self._from_end = self._client.pop("auto_offset_reset", None) == "latest"
-        self._feeds: dict[TopicPartition, _Feed] = {}
+        self._feeds: dict[TopicPartition, Partition] = {}
         self._stored: dict[TopicPartition, OffsetAndMetadata] = {}
         self._committed: dict[TopicPartition, OffsetAndMetadata] = {}
         self._admin = connect(KafkaAdminClient, servers, self._client, request_timeout_ms=2 * _TIMEOUT_MS)
@@ -105,8 +79,15 @@ class KafkaStream(Stream):
             raise
 
     def commit(self, batch: Batch) -> None:
-        for mark in batch.marks:
-            self._stored = self._stored | dict(mark.offsets)
+        last = {(message.position.origin, message.position.partition): message for message in batch.messages}
+        offsets = [
+            *(
+                (TopicPartition(*key), OffsetAndMetadata(m.position.offset + 1, m.topic_id))
+                for key, m in last.items()
+            ),
+            *(pair for mark in batch.marks for pair in mark.offsets.items()),
+        ]
+        self._stored = self._stored | dict(sorted(offsets, key=lambda pair: pair[1].offset))
 
     def _subscribe(self) -> Any:
         consumer = connect(
@@ -189,17 +170,7 @@ class KafkaStream(Stream):
 
     def _deliver(self, records: Mapping[TopicPartition, Sequence[Any]]) -> None:
         now = time.time()
-        messages = []
-        for partition, taken in records.items():
-            feed = self._feeds[partition]
-            for record in taken:
-                sent_at = record.timestamp / 1000 if record.timestamp > 0 else now
-                position = Position(record.topic, record.partition, record.offset, _stamp(record))
-                arrived_at = feed.arrival(sent_at, now) or feed.arrival(now, now)
-                messages.append(
-                    Message(position, record.value, record.key, record.headers, sent_at, arrived_at)
-                )
-            feed.advance(taken[-1].offset + 1)
+        messages = [self._feeds[key].read(record, now) for key, taken in records.items() for record in taken]
         if messages:
             self._put(*messages, self._mark(list(records)))
 
@@ -219,7 +190,7 @@ class KafkaStream(Stream):
             known = self._feeds.get(partition)
             if known is None:
                 name = f"{partition.topic}/{partition.partition}"
-                self._feeds[partition] = _Feed(name, topic_id, self._floors.get(name, 0.0))
+                self._feeds[partition] = Partition(name, topic_id, self._floors.get(name, 0.0))
             elif known.topic_id != topic_id:
                 self._feeds = {key: feed for key, feed in self._feeds.items() if key.topic != partition.topic}
                 self._from_end = False
@@ -231,6 +202,8 @@ class KafkaStream(Stream):
         """Seek each assigned partition to its first message that is neither committed nor queued."""
         self._survey()
         assigned = list(self._consumer.assignment())
+        if any(partition not in self._feeds for partition in assigned):
+            raise StreamError("the group has a partition that the broker does not list yet")
         firsts = self._consumer.beginning_offsets(assigned, _TIMEOUT_MS) if assigned else {}
         ends = self._ends(assigned)
         gaps = []
@@ -296,7 +269,3 @@ class KafkaStream(Stream):
         if (offsets := self._owned_offsets()) and offsets != self._committed:
             self._committed = offsets
             self._consumer.commit_async(offsets, retry_if_refused)
-
-
-def _stamp(record: Any) -> int:
-    return int(record.timestamp << 20 ^ zlib.crc32((record.value or b"")[-4096:])) & (2**63 - 1)
