@@ -112,5 +112,5 @@ def test_send_names_the_image_that_is_too_large_and_sends_the_rest(kafka, tmp_pa
     write_files(tmp_path, [small, large, small])
     done = oddframe("send", tmp_path, "--kafka", kafka, "--topic", topic, check=False)
     assert done.returncode == 1
-    assert "Sent 2 images" in done.stderr
+    assert "Sent 2 images" in done.stderr, done.stderr
     assert f"1.png: {len(large)} bytes is more than" in done.stderr

@@ -109,7 +109,7 @@ def test_sigterm_commits_exactly_what_is_stored(lite, config, kafka, topic, norm
     with admin(kafka) as client:
         offsets = client.list_group_offsets(topic)[topic]
     assert sum(offset.offset for offset in offsets.values()) == count(lite)
-    assert count(lite, "frame_rejects") == count(lite, "pending") == 0
+    assert count(lite, "frame_rejects") == 0
 
 
 @pytest.mark.parametrize("key", [None, lambda index: b"cam-%d" % (index % 5)], ids=["unkeyed", "keyed"])

@@ -18,6 +18,7 @@ from oddframe.records import Payload
 
 # The producer's own buffer has no bound.
 _IN_FLIGHT_BYTES = 32 << 20
+_BATCH_BYTES = 1 << 18
 
 
 def publish(
@@ -32,7 +33,7 @@ def publish(
 ) -> None:
     """Files go as they are, arrays as PNG. `report` hears of each image: its id, and why it failed, if it did."""
     producer = connect(
-        KafkaProducer, servers, client, max_request_size=64 << 20, batch_size=1 << 18, linger_ms=5
+        KafkaProducer, servers, client, max_request_size=64 << 20, batch_size=_BATCH_BYTES, linger_ms=5
     )
     key = os.fsencode(source)
     in_flight: deque[tuple[str, int, Any]] = deque()
@@ -65,6 +66,9 @@ def publish(
                 value = _encoded(image)
                 in_flight.append((name, len(value), producer.send(topic, value, key)))
                 size += len(value)
+                # Or the next image joins its batch, and is refused with it if it is too large.
+                if len(value) > _BATCH_BYTES:
+                    producer.flush()
             except (OSError, MessageSizeTooLargeError) as error:
                 report(name, str(error))
             while in_flight and (size > _IN_FLIGHT_BYTES or in_flight[0][2].is_done):
