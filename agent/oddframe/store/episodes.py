@@ -18,8 +18,6 @@ def holding(source_id: Any, time: Any) -> sa.ColumnElement[bool]:
         .correlate_except(own)
         .scalar_subquery()
     )
-    return (
-        (episodes.c.source_id == source_id)
-        & (episodes.c.started_at == last_begun)
-        & (episodes.c.ended_at >= time)
+    return sa.and_(
+        episodes.c.source_id == source_id, episodes.c.started_at == last_begun, episodes.c.ended_at >= time
     )
