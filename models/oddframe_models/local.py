@@ -6,8 +6,8 @@ The network sees its neighbours as differences from the mean of the left and top
 size (the pixel's `unit`), and answers in the same unit. A faint edge and a strong one are then one lesson, which is
 why a few thousand weights and a minute of training are enough.
 
-It is also why the network predicts a blank frame as well as a compressor does, which would leave S at 0 there.
-So the model has one fixed prior: in the last quarter of an image, a pixel is uniform if all before it are one colour.
+It is also why the network would predict a flat area as well as a compressor does, and leave a blank frame's S at 0.
+So it always allows for about a level of sensor noise, which costs photographs almost nothing.
 """
 
 import torch
@@ -27,7 +27,7 @@ _PIXELS = SIDE * SIDE
 _LEAST_UNIT = 0.25
 _FIRST_UNIT = 32.0
 """Of the first pixel, which has no neighbours."""
-_PATIENCE = _PIXELS * 3 // 4
+_NOISE_SCALE = 0.75
 
 
 class Local(Density):
@@ -85,17 +85,19 @@ class Local(Density):
         hidden = _layer(self.first.weight, self.position, features.flatten(1, 2)).relu_()
         hidden = _layer(self.second.weight, self.second.bias[:, None], hidden).relu_()
         outputs = _layer(self.last.weight, self.last.bias[:, None], hidden)
-        return Mixture(outputs, anchor.cumsum(1).add_(128), unit), log_unit
+        mixture = Mixture(outputs, anchor.cumsum(1).add_(128), unit)
+        mixture.allow_for_noise(_NOISE_SCALE)
+        return mixture, log_unit
 
     def loss(self, images: Tensor) -> Tensor:
         pixels = _levels(images)
-        return self._predict(pixels)[0].bits(pixels).masked_fill(_given_up(pixels), 24).mean() / 3
+        return self._predict(pixels)[0].bits(pixels).mean() / 3
 
     def assess(self, images: Tensor) -> Assessment:
         pixels = _levels(images)
         mixture, log_unit = self._predict(pixels)
         residuals = mixture.residuals(pixels)
-        bits = mixture.channel_bits(pixels, residuals).masked_fill_(_given_up(pixels)[:, None], 8)
+        bits = mixture.channel_bits(pixels, residuals)
         misses = residuals.abs_().mul_(mixture.sharpness).clamp_(max=4).mul_(mixture.weights).sum(2)
         # How much of the image is flat, faint, textured and busy.
         busier = torch.stack([(log_unit[:, 0] - level).clamp_(0, 1).mean(1) for level in range(-1, 4)], 1)
@@ -121,12 +123,6 @@ class Local(Density):
 
 def _levels(images: Tensor) -> Tensor:
     return images.contiguous().flatten(2).float()
-
-
-def _given_up(pixels: Tensor) -> Tensor:
-    """(N, 1024) the pixels past the model's patience that follow nothing but one colour."""
-    changes = (pixels[..., :-1] - pixels[..., :1]).abs_().sum(1).cumsum(1)
-    return functional.pad(changes[:, _PATIENCE - 1 :] == 0, (_PATIENCE, 0))
 
 
 def _layer(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:

@@ -37,6 +37,16 @@ class Mixture:
         self.sharpness = log_scales.clamp(-_LOG_SCALE_LIMIT, _LOG_SCALE_LIMIT).exp() / self._unit
         """(N, 3, K, ...) one over each scale, in levels."""
 
+    def allow_for_noise(self, scale: float) -> None:
+        """Never be surer of the first channel than noise of this scale, in levels, would allow.
+
+        Its means are kept within the levels too, or 0 and 255 could be made certain from beyond them.
+        """
+        anchor, unit = self._anchor[:, :1].unsqueeze(2), self._unit[:, :1]
+        means = self._means[:, :1].clamp(-anchor / unit, (255 - anchor) / unit)
+        self._means = torch.cat([means, self._means[:, 1:]], 1)
+        self.sharpness = torch.cat([self.sharpness[:, :1].clamp(max=1 / scale), self.sharpness[:, 1:]], 1)
+
     def residuals(self, pixels: Tensor) -> Tensor:
         """(N, 3, K, ...) in levels."""
         offsets = decorrelate(pixels - self._anchor).unsqueeze(2)
