@@ -16,16 +16,20 @@ from pathlib import Path
 import numpy as np
 
 VERSION = "0.13.0"
-RUN_LENGTHS = (150, 10_000)
+RUN_LENGTHS = (150, 2000)
 """The expected numbers of frames between false alarms that it is set to."""
-_WINDOW, _REFERENCE = 20, 1000
+_WINDOW, _REFERENCE = 20, 400
 
 
 def alarms(normal, streams):
     """For each of `RUN_LENGTHS` and each stream of 32×32 pictures, the frames that raise an alarm."""
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "streams.npz"), normal, *streams)
-        done = subprocess.run([_python(), __file__, path], check=True, stdout=subprocess.PIPE)
+        # Its bootstrap otherwise fragments glibc's heap by a kernel matrix for each sample: gigabytes.
+        environment = os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"}
+        done = subprocess.run(
+            [_python(), __file__, path], env=environment, check=True, stdout=subprocess.PIPE
+        )
     return dict(zip(RUN_LENGTHS, json.loads(done.stdout), strict=True))
 
 
@@ -68,7 +72,10 @@ def _main(path):
         return torch.cat([encoder(batch) for batch in pixels.split(128)]).numpy()
 
     normal, *streams = np.load(path).values()
-    reference, streams = encode(normal[-_REFERENCE:]), list(map(encode, streams))
+    reference, streams = (
+        encode(normal[np.linspace(0, len(normal) - 1, min(len(normal), _REFERENCE)).astype(int)]),
+        list(map(encode, streams)),
+    )
     results = []
     for length in RUN_LENGTHS:
         detector = MMDDriftOnline(
