@@ -22,6 +22,8 @@ from oddframe_models.schedule import PAPER, Preset, Schedule
 
 _SCALE_BIAS = 2.0
 _LOG_SPREAD_LIMIT = 7.0
+_MOST_BITS = 20.0
+_LOG_FLOAT_LIMIT = 89.0
 
 PRESETS = {
     "default": Preset({"blocks": 3, "steps": 4, "width": 48}, Schedule(16, 5e-3, 2500, clip=1.0)),
@@ -67,8 +69,18 @@ class Glow(Density):
         return self._assess(images, torch.rand(images.shape, device=images.device)).nll.mean()
 
     def assess(self, images: Tensor) -> Assessment:
-        """The statistics are each block's log mean squared latent and mean log-determinant."""
-        return self._assess(images, self.noise)
+        """The statistics are each block's log mean squared latent and mean log-determinant.
+
+        Far from its data a flow's cost reaches billions of bits, or overflows. Sharing 2^(−12d) of the probability
+        evenly among all images caps it at 20 bits a dimension, as the other families are capped.
+        """
+        nll, statistics, bits = self._assess(images, self.noise)
+        within = nll < _MOST_BITS
+        return Assessment(
+            nll.where(within, _MOST_BITS),
+            statistics.nan_to_num(_LOG_FLOAT_LIMIT, _LOG_FLOAT_LIMIT, -_LOG_FLOAT_LIMIT),
+            bits.where(within[:, None, None], _MOST_BITS),
+        )
 
     def _assess(self, images: Tensor, noise: Tensor) -> Assessment:
         bits, statistics = torch.full((len(images), SIDE, SIDE), 8.0, device=images.device), []

@@ -11,6 +11,8 @@ from oddframe_models.density import Density
 
 _LANES = 8
 """Tensor cores take channels in eights. For other counts cuDNN falls back on far slower kernels."""
+_FEWEST_WEIGHTS_FOR_BF16 = 5_000_000
+"""A smaller network has too few channels for bf16's coarse rounding to cancel."""
 
 
 class Conv(nn.Conv2d):
@@ -62,16 +64,20 @@ def elu(x: Tensor) -> Tensor:
 
 def narrowed(model: Density, device: torch.device) -> Density | None:
     """A copy of `model` with 16-bit convolutions, if it has any and `device` is faster at those."""
-    if device.type == "cuda":
+    weights = sum(module.weight.numel() for module in model.modules() if isinstance(module, Conv))
+    if device.type == "cuda" and weights:
         dtype = torch.float16
-    elif torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported():  # type: ignore[no-untyped-call]
+    elif weights >= _FEWEST_WEIGHTS_FOR_BF16 and _cpu_has_bf16():
         dtype = torch.bfloat16
     else:
-        return None
-    if not any(isinstance(module, Conv) for module in model.modules()):
         return None
     narrow = copy.deepcopy(model)
     for module in narrow.modules():
         if isinstance(module, Conv):
             module.narrow(dtype)
     return narrow
+
+
+def _cpu_has_bf16() -> bool:
+    """No public call tells native bf16 from the emulated kind, which is slower than float32."""
+    return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported())  # type: ignore[no-untyped-call]

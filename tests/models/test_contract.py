@@ -102,6 +102,14 @@ def test_extreme_images_score_finitely(model):
     assert all(column.isfinite().all() for column in model.assess(images))
 
 
+def test_glow_that_overflows_gives_its_highest_score():
+    glow = shaken_model("glow").requires_grad_(False)
+    glow.blocks[0].mixing.log_gain += 50
+    assessment = glow.assess(smooth_images(2))
+    assert assessment.nll.tolist() == [20, 20]
+    assert all(column.isfinite().all() for column in assessment)
+
+
 def test_save_and_load_change_nothing(model):
     torch.manual_seed(1)
     loaded = build(model.family, model.size).eval().requires_grad_(False)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from oddframe_models import layers
 from oddframe_models.errors import ModelError
 from oddframe_models.families import PRESETS, build
 from oddframe_models.inference import Runner, pick_device
@@ -15,6 +16,11 @@ from tests.support.models import as_views, fresh_model, shaken_model, smooth_ima
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 VIEWS = np.concatenate([as_views(smooth_images(35, seed=2)), constant_images(3), noise_images(3)])
+
+
+@pytest.fixture(autouse=True)
+def narrow_even_small_models(monkeypatch):
+    monkeypatch.setattr(layers, "_FEWEST_WEIGHTS_FOR_BF16", 1)
 
 
 @functools.cache
@@ -60,6 +66,12 @@ def test_no_images_and_awkward_arrays_are_taken(device):
     mirrored.flags.writeable = False
     assert runner(VIEWS[:0]).pixel_bits.shape == (0, 32, 32)
     assert_agree(runner(mirrored), eager(trained("local"), mirrored.copy()))
+
+
+def test_small_model_stays_in_float32_on_a_cpu(monkeypatch):
+    monkeypatch.undo()
+    actual = Runner(trained("glow"), "cpu")(VIEWS[:8])
+    assert torch.equal(actual.pixel_bits, eager(trained("glow"), VIEWS[:8]).pixel_bits)
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:x", "cuda:99", "cpu:0", ""])
