@@ -18,7 +18,14 @@ from oddframe.records import Payload
 
 # The producer's own buffer has no bound.
 _IN_FLIGHT_BYTES = 32 << 20
-_BATCH_BYTES = 1 << 18
+_PRODUCER = {
+    "max_request_size": 64 << 20,
+    "batch_size": 1 << 18,
+    "linger_ms": 5,
+    # An idempotent producer refuses everything after one message that is too large. This keeps the order as well.
+    "enable_idempotence": False,
+    "max_in_flight_requests_per_connection": 1,
+}
 
 
 def publish(
@@ -32,9 +39,7 @@ def publish(
     report: Callable[[str, str | None], None],
 ) -> None:
     """Files go as they are, arrays as PNG. `report` hears of each image: its id, and why it failed, if it did."""
-    producer = connect(
-        KafkaProducer, servers, client, max_request_size=64 << 20, batch_size=_BATCH_BYTES, linger_ms=5
-    )
+    producer = connect(KafkaProducer, servers, client, **_PRODUCER)
     key = os.fsencode(source)
     in_flight: deque[tuple[str, int, Any]] = deque()
     size = 0
@@ -66,9 +71,6 @@ def publish(
                 value = _encoded(image)
                 in_flight.append((name, len(value), producer.send(topic, value, key)))
                 size += len(value)
-                # Or the next image joins its batch, and is refused with it if it is too large.
-                if len(value) > _BATCH_BYTES:
-                    producer.flush()
             except (OSError, MessageSizeTooLargeError) as error:
                 report(name, str(error))
             while in_flight and (size > _IN_FLIGHT_BYTES or in_flight[0][2].is_done):
