@@ -24,6 +24,8 @@ from oddframe.scoring.witnesses import Witness, can_cross_fit, cross_fit
 _FLOOR, _VIDEO_FLOOR = 0.03, 0.06
 """The least standard deviation of a statistic. A clip's own is too small for what its camera sees later."""
 _FEWEST = 10
+_NEIGHBOUR_FOLDS = 40
+"""Without a fifth of the images the neighbours are further off, and surprise passes 2 half as often as it should."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ def calibrate_surprise(
         scenes = channels_first([frames[index].scene for index in np.flatnonzero(split.held).tolist()])
         witnesses["upright"], oddness["upright"] = upright, upright(scenes).double().numpy()
     if features is not None:
-        witnesses["meaning"], oddness["meaning"] = cross_fit(Neighbours.fit, features, split)
+        fine = split if video else split._replace(folds=np.arange(len(frames)) % _NEIGHBOUR_FOLDS)
+        witnesses["meaning"], oddness["meaning"] = cross_fit(Neighbours.fit, features, fine)
     surprise = Surprise.fit(oddness, video=video)
     rows = np.flatnonzero(split.held & whole)
     held_out = surprise(oddness)[whole[split.held]]

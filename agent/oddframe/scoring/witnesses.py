@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from oddframe.scoring.clusters import Clusters
-from oddframe.scoring.holdout import FOLDS, Split
+from oddframe.scoring.holdout import Split
 from oddframe.scoring.neighbours import Neighbours
 from oddframe.scoring.tail import Floats
 from oddframe.scoring.upright import Upright
@@ -44,7 +44,7 @@ def cross_fit(fit: Callable[[Tensor], Witness], rows: Tensor, split: Split) -> t
     """
     known = ~rows.isnan().all(1).numpy()
     oddness = np.full(len(rows), np.nan)
-    for fold in range(FOLDS):
+    for fold in np.unique(split.folds):
         judged, others = known & split.held & (split.folds == fold), known & (split.folds != fold)
         if judged.any():
             oddness[judged] = fit(rows[others])(rows[judged]).numpy()
