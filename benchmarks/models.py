@@ -74,7 +74,9 @@ def _measure(family: str, device: torch.device, rounds: int) -> list[dict]:
                 "Model": f"{family} `{_MODELS[family]}`",
                 "Views a call": count,
                 "Eager float32": f"{rates['eager']:,.1f}",
-                "With TF32" if cuda else "With torch's ELU": f"{rates.get('stock', rates['eager']):,.1f}",
+                "With TF32" if cuda else "With torch's ELU": f"{rates['stock']:,.1f}"
+                if "stock" in rates
+                else "–",
                 "Fast path": f"{rates['fast']:,.1f}",
                 "Ratio to float32": f"{rates['fast'] / rates['eager']:.2f}",
                 "Start-up, s": f"{start_up:.2f}",
