@@ -36,8 +36,12 @@ def test_evidence_is_in_bits_and_prior_odds_add_to_it(bits, odds, fires):
 
 @pytest.mark.parametrize("gap", [3, 30, 150])
 def test_odd_frames_that_keep_coming_are_one_incident(gap):
-    (alert,) = alerts((frames(gap) + frames(1, s=1, range=0)) * 12, frames(1500), baseline="uploads")
+    (alert,) = alerts((frames(gap) + frames(1, s=1, range=0, surprise=4)) * 12, frames(1500), baseline="uploads")
     assert (alert.kind, alert.fired_frame, alert.state) == ("bayes_factor", gap, "resolved")
+
+
+def test_a_lone_upload_with_a_high_s_but_an_ordinary_surprise_is_no_alert():
+    assert not alerts(CLEAN, frames(1, s=1, surprise=2.3), baseline="uploads")
 
 
 def test_an_alert_names_its_worst_frames_worst_first():

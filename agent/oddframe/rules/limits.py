@@ -13,6 +13,7 @@ from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, Reading
 _DEFAULT = Drift()
 _PHYSICAL = np.array([name not in MODEL_STATISTICS for name, _ in SIDES])
 _S_MARGIN = 0.5
+_LONE_SURPRISE = 3.5
 
 
 class Yardstick:
@@ -47,10 +48,13 @@ class Yardstick:
         spread = self.norms.spreads.get(channel)
         if spread is None or reading.item(COLUMN[channel]) < spread.at(0.999) + _S_MARGIN:
             return False
+        if self.norms.independent:
+            # A small baseline says little of its own tail, so surprise has to agree.
+            return reading.item(COLUMN["surprise"]) > _LONE_SURPRISE
         # To a model that has seen one camera for a minute, a lorry of a new colour has S > 0 as well. So a
         # camera's picture must be off as a whole, in a way that nothing passing through it would explain.
         _, single = self.excess(reading)
-        return self.norms.independent or self.is_flat(reading) or bool((single[_PHYSICAL] > 2.5).any())
+        return self.is_flat(reading) or bool((single[_PHYSICAL] > 2.5).any())
 
 
 def _normal_repeats(norms: Norms) -> float:
