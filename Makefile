@@ -23,6 +23,7 @@ bench: .venv/installed-dev
 gpu: .venv/installed-dev
 	$(BIN)/pytest -m cuda
 	$(BIN)/python -m benchmarks.models
+	$(BIN)/python -m benchmarks.feed
 
 kafka: .venv/installed-dev
 	exec $(BIN)/python -m tests.support.kafka $(KAFKA_PORT)

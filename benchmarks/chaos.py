@@ -36,7 +36,9 @@ def messages(total, rng):
         if (frame + 300 * source + 500) % BURST_EVERY < BURST:
             yield topic, source, rng.choice(noise), "odd"
         elif rng.random() < 0.01:
-            yield topic, source, rng.choice([*BAD, rng.choice(normal)[:500]]), "bad"
+            bad = rng.choice([*BAD, rng.choice(normal)[:500]])
+            # Only a keyed message can be null.
+            yield topic, source, bad if topic == "keyed" else bad or b"", "bad"
         else:
             yield topic, source, rng.choice(normal), "normal"
 
