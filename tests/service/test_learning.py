@@ -97,6 +97,12 @@ def test_a_damaged_stored_baseline_is_refused_at_the_start(lite, tmp_path, basel
     done = oddframe("run", "--folder", tmp_path / "cam", "--db", lite.url, "--until-idle", check=False)
     assert done.returncode == 1
     assert f"Error: the stored baseline {baseline.hash[:12]} is damaged" in done.stderr
+    assert "oddframe baselines reset cam" in done.stderr
+
+    oddframe("baselines", "reset", "cam", "--db", lite.url)
+    write_files(tmp_path / "cam", normal[3:130], first=3)
+    drain(lite, tmp_path / "cam", learn=LEARN)
+    assert statuses(lite) == {"scored": 3 + 7, "warming": 120}
 
 
 def test_the_highway_runs_through_a_folder_with_no_baseline_and_no_alert(data, tmp_path):

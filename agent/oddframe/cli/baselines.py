@@ -97,6 +97,20 @@ def accept(names: tuple[str, ...], besides: bool, db: str) -> None:
     click.echo("The agent will learn from the next frames; `oddframe sources` shows how far it is.", err=True)
 
 
+@command.command("reset")
+@_sources
+@db_option
+def reset(names: tuple[str, ...], db: str) -> None:
+    """Drop sources' normals, so that they warm up again. For baselines that can no longer be loaded."""
+    from oddframe.store import baselines, sources
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.write() as connection:
+        for name in names:
+            baselines.reset(connection, sources.named(connection, name))
+    click.echo("The agent will learn from the next frames, and score none until then.", err=True)
+
+
 @command.command("rollback")
 @_sources
 @db_option

@@ -1,5 +1,6 @@
 """This replica's picture of the sources: which baselines each is held to, and whether it is learning."""
 
+import shlex
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from oddframe.config.settings import Settings
+from oddframe.errors import BaselineError
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.scorer import Scorer
@@ -15,6 +17,7 @@ from oddframe.service.shelf import Shelf
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
 from oddframe.store.samples import Samples
+from oddframe.text import printable
 
 log = structlog.get_logger()
 
@@ -111,7 +114,7 @@ class Roster:
         for source in everyone:
             lane = self._lanes.get(source.name) or self._open(source)
             if source.baselines != [scorer.baseline.hash for scorer in lane.scorers]:
-                lane.scorers = [self._shelf.scorer(digest) for digest in source.baselines]
+                lane.scorers = self._scorers(source)
                 if any(scorer.baseline.recipe.mask != lane.recipe.mask for scorer in lane.scorers):
                     log.warning(
                         "the mask differs from the baseline's, and applies from the next baseline",
@@ -119,6 +122,13 @@ class Roster:
                     )
             lane.learning, lane.samples = source.learning is not None, counts.get(source.id, 0)
         self._refreshed_at = time.monotonic()
+
+    def _scorers(self, source: sources.Source) -> list[Scorer]:
+        try:
+            return [self._shelf.scorer(digest) for digest in source.baselines]
+        except BaselineError as error:
+            remedy = shlex.join(["oddframe", "baselines", "reset", printable(source.name)])
+            raise BaselineError(f"{error}. To have its source learn another: {remedy}") from error
 
     def _open(self, source: sources.Source) -> Lane:
         fps, recipe = (

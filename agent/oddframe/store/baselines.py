@@ -88,6 +88,14 @@ def accept(connection: sa.Connection, source: Source, *, besides: bool) -> None:
     connection.execute(samples.delete().where(samples.c.source_id == source.id))
 
 
+def reset(connection: sa.Connection, source: Source) -> None:
+    """Have the source warm up again. Its baselines stay in its history."""
+    sources.update(
+        connection, source.id, baselines=[], learning="instead", problem=None, fit_lease_until=None
+    )
+    connection.execute(samples.delete().where(samples.c.source_id == source.id))
+
+
 def _within_limit(source: Source, normals: int) -> None:
     if normals > MAX_NORMALS:
         raise BaselineError(f"{source.name} already has {MAX_NORMALS} normals, which is the limit")
@@ -103,6 +111,8 @@ def roll_back(connection: sa.Connection, source: Source, now: float) -> list[str
         .order_by(versions.c.id.desc())
         .limit(2)
     ).all()
+    if standing and not source.baselines:
+        return _settle(connection, source, standing[0].baselines)
     if len(standing) < 2:
         raise BaselineError(f"{source.name} has no earlier baseline to go back to")
     connection.execute(versions.update().where(versions.c.id == standing[0].id).values(withdrawn_at=now))
@@ -124,7 +134,7 @@ def listing(connection: sa.Connection, name: str | None = None) -> list[Listed]:
         history.setdefault(row.source_id, []).append(row)
     listed = []
     for source in sources.every(connection) if name is None else [sources.named(connection, name)]:
-        state = "active"
+        state = "active" if source.baselines else "earlier"
         for number, row in reversed(list(enumerate(history.get(source.id, []), 1))):
             shown = "withdrawn" if row.withdrawn_at else state
             state = state if row.withdrawn_at else "earlier"
