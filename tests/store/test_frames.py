@@ -3,6 +3,7 @@ import dataclasses
 from oddframe.config.service import PictureSettings, RetentionSettings
 from oddframe.records import Picture
 from oddframe.store import frames, observations, pictures, retention, sources
+from oddframe.store.database import Database
 from oddframe.store.top import top
 from tests.support.agents import count, query
 from tests.support.rows import scored, source_ids, store
@@ -17,6 +18,21 @@ def test_a_replayed_frame_is_stored_once(db):
     assert list(store(db, [first, second]).values()) == [second]
     with db.read() as connection:
         assert sources.totals(connection)[cam]["scored"] == count(db) == 2
+
+
+def test_a_reason_with_bytes_that_sql_refuses_is_stored(db):
+    (cam,) = source_ids(db, "cam")
+    store(
+        db, [dataclasses.replace(scored(cam, 1.0, 0), status="rejected", score=None, error="chunk \0\udc80")]
+    )
+    assert query(db, "SELECT error FROM frame_rejects") == [(r"chunk \x00\udc80",)]
+
+
+def test_a_batch_may_hold_more_frames_than_a_statement_takes_parameters(tmp_path):
+    with Database(f"sqlite:///{tmp_path}/oddframe.db", create=True) as db:
+        (cam,) = source_ids(db, "cam")
+        store(db, [scored(cam, 1.0, 1.0) for _ in range(33_000)], rolled_up=False)
+        assert count(db, "pending") == 33_000
 
 
 def test_a_score_comes_back_exactly(db):
@@ -41,8 +57,6 @@ def test_frame_scores_has_the_documented_columns(db):
 
 
 def test_the_rules_see_a_row_that_commits_after_a_later_one(postgres):
-    from oddframe.store.database import Database
-
     with Database(postgres.new_database(), create=True) as db:
         (cam,) = source_ids(db, "cam")
         with db.write() as slow:

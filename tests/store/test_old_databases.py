@@ -57,7 +57,7 @@ def test_schema_0001_answers_as_it_did(old_url):
 
 def test_an_agent_carries_on_from_schema_0001(old_url, tmp_path, webhook):
     """With its baseline, its open alert, its undelivered notifications and its half-finished warm-up."""
-    write_files(tmp_path / "in" / "gate", pngs(normal_images(230, seed=23, side=SIDE)))
+    write_files(tmp_path / "in" / "gate", pngs(normal_images(230, seed=23, side=64)))
     write_files(tmp_path / "in" / "yard", pngs(normal_images(100, seed=24)))
     with Database(old_url) as db:
         (open_alert,) = query(db, "SELECT id FROM alerts WHERE resolved_at IS NULL")[0]

@@ -66,3 +66,8 @@ def test_a_refused_connection_does_not_show_the_password(postgres):
         Database(f"postgresql://oddframe:hunter2@127.0.0.1:{postgres.port}/absent")
     assert "absent" in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_password_with_an_at_sign_is_not_shown_as_a_host():
+    with pytest.raises(StoreError, match="write that as %40"):
+        Database("postgresql://oddframe:hun@ter2@127.0.0.1/name")

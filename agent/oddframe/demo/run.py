@@ -18,7 +18,7 @@ from oddframe.store.database import Database
 FPS = 5
 WARM_UP = 300
 RECORDED = 600
-FAULTS = {"conveyor": ("covered", range(380, 450)), "dock": ("blur", range(500, 10**9))}
+FAULTS = {"conveyor": ("covered", 1, range(380, 450)), "dock": ("blur", 2, range(500, 10**9))}
 _KEPT_FILES = 3 * 120 * FPS
 
 
@@ -62,10 +62,10 @@ class Demo:
 
     def _shoot(self, index: int) -> None:
         for camera in self._cameras:
-            fault, span = FAULTS.get(camera.name, (None, range(0)))
+            fault, strength, span = FAULTS.get(camera.name, (None, 0, range(0)))
             path = self._folder / camera.name / f"{index:06}.jpg"
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(camera.frame(index, fault if index in span else None))
+            path.write_bytes(camera.frame(index, fault if index in span else None, strength))
             os.utime(path, (self._began_at + index / FPS,) * 2)
             self._files.append(path)
 

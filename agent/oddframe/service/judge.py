@@ -6,7 +6,8 @@ notifications are written, or none of it happens.
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
@@ -24,6 +25,7 @@ from oddframe.rules.windows import Windows
 from oddframe.service.announcer import Announcer
 from oddframe.store import baselines, facts, feeds, observations, rollups, sources, watches
 from oddframe.store.database import Database, lock
+from oddframe.store.observations import Waiting
 from oddframe.store.samples import Samples
 from oddframe.store.sources import Source
 
@@ -31,6 +33,18 @@ _PASS = 4000
 # Frames wait for slower partitions, to be seen in order, but one that is stuck must not hold up every alert.
 _LONGEST_WAIT = 30.0
 _TICK_EVERY = 5.0
+
+
+@contextmanager
+def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Windows]]:
+    """Each `top_k` rule's open windows, which are saved afterwards if they have changed."""
+    rules = {f"top_k {rule.name}": rule for rule in settings.rules if isinstance(rule, TopK)}
+    saved = {name: facts.get(connection, name) for name in rules}
+    windows = {name: Windows(rule, saved[name]) for name, rule in rules.items()}
+    yield list(windows.values())
+    for name, each in windows.items():
+        if (state := each.save()) != saved[name]:
+            facts.put(connection, name, state)
 
 
 class Judge:
@@ -54,51 +68,49 @@ class Judge:
             if not lock(connection, "rules", wait=last):
                 return False
             now = time.time()
-            clock = feeds.clock(connection, now)
+            waiting, held, seen_until = self._take(connection, now, last)
+            more, tick = len(waiting) == _PASS, not last and now - self._ticked_at >= _TICK_EVERY
             everyone = {source.id: source for source in sources.every(connection)}
-            # Frames that waited for a new baseline come before those that were scored with it at once.
-            waited = self._samples.waiting_sources(connection)
-            held = {source.id for source in everyone.values() if source.id in waited and not source.learning}
-            waiting = observations.take(
-                connection,
-                arrived_by=now + 1 if last else clock.reached,
-                queued_by=now if last else now - _LONGEST_WAIT,
-                held=held,
-                limit=_PASS,
-            )
-            more = len(waiting) == _PASS
-            seen_until = min(
-                clock.complete_until, observations.earliest_pending(connection, held) or math.inf
-            )
-            tick = not last and now - self._ticked_at >= _TICK_EVERY
-            windows = [
-                Windows(rule, facts.get(connection, f"top_k {rule.name}"))
-                for rule in settings.rules
-                if isinstance(rule, TopK)
-            ]
-            before = [each.save() for each in windows]
             by_source: dict[int, list[Observation]] = {
                 each: [] for each in everyone if tick and each not in held
             }
             for frame in waiting:
                 by_source.setdefault(frame.source_id, []).append(frame.observation)
-            if waiting:
-                rollups.add(connection, waiting)
-                # A source may have been added since they were listed.
-                everyone = {source.id: source for source in sources.every(connection)}
-            changes = self._watch(
-                connection, engine, everyone, by_source, windows, seen_until if tick else None
-            )
-            for each, saved in zip(windows, before, strict=True):
-                changes += each.close(now, early=True) if last and not more else each.close(seen_until)
-                if (state := each.save()) != saved:
-                    facts.put(connection, f"top_k {each.rule.name}", state)
+            with _windows(connection, settings) as windows:
+                changes = self._watch(
+                    connection, engine, everyone, by_source, windows, seen_until if tick else None
+                )
+                for each in windows:
+                    changes += each.close(now, early=True) if last and not more else each.close(seen_until)
             announcer = Announcer(connection, settings, everyone.values(), now)
             announcer.record(changes)
             if tick:
                 announcer.release_held()
                 self._ticked_at = now
         return more
+
+    def _take(
+        self, connection: sa.Connection, now: float, last: bool
+    ) -> tuple[list[Waiting], set[int], float]:
+        """The frames that are due, the sources that are held back, and the time up to which all else is seen."""
+        clock = feeds.clock(connection, now)
+        # Frames that waited for a new baseline come before those that were scored with it at once.
+        if held := self._samples.waiting_sources(connection):
+            held -= {source.id for source in sources.every(connection) if source.learning}
+        waiting = observations.take(
+            connection,
+            arrived_by=now + 1 if last else clock.reached,
+            queued_by=now if last else now - _LONGEST_WAIT,
+            held=held,
+            limit=_PASS,
+        )
+        if waiting:
+            rollups.add(connection, waiting)
+        return (
+            waiting,
+            held,
+            min(clock.complete_until, observations.earliest_pending(connection, held) or math.inf),
+        )
 
     def _watch(
         self,

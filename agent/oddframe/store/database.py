@@ -90,6 +90,11 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[st
         )
 
 
+def in_parts(ids: Sequence[int]) -> Iterator[Sequence[int]]:
+    """Few enough for one IN: both databases limit the parameters of a statement."""
+    return (ids[start : start + 10_000] for start in range(0, len(ids), 10_000))
+
+
 def greater(left: sa.ColumnElement[Any], right: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
     """The larger value, where NULL is the smallest. The two dialects' own functions disagree on that."""
     return sa.case((sa.or_(left.is_(None), right > left), right), else_=left)
@@ -101,6 +106,8 @@ def _engine(text: str, create: bool) -> sa.Engine:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         raise StoreError(f"--db is not a database URL; write it like {forms}") from None
+    if "@" in (url.host or "") + (url.database or "") and url.password:
+        raise StoreError("--db has an @ in its password; write that as %40")
     if url.get_backend_name() in ("postgresql", "postgres"):
         # Without these, a server that vanishes holds a connection for hours.
         patience = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from oddframe.records import Outcome, Score, ViewScore
-from oddframe.store.database import insert
+from oddframe.store.database import in_parts, insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
+from oddframe.text import printable
 
 _Outcome = TypeVar("_Outcome", bound=Outcome)
+_LONGEST_ERROR = 1000
 _IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
 
 
@@ -30,7 +32,8 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
             message_id=outcome.frame.message_id,
             meta=outcome.frame.meta,
             status=outcome.status,
-            error=outcome.error,
+            # A codec may quote the bytes that it met, and PostgreSQL refuses NUL.
+            error=outcome.error and printable(outcome.error[:_LONGEST_ERROR]),
             **_score_columns(outcome.score),
         )
         for identity, outcome in by_identity.items()
@@ -74,14 +77,13 @@ def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tupl
 
 
 def _queue(connection: sa.Connection, ids: list[int], now: float, *, again: bool) -> None:
-    rows = sa.select(
-        *frames.c["id", "source_id", "arrived_at"],
-        sa.literal(now, pending.c.queued_at.type),
-        sa.literal(again),
-    ).where(frames.c.id.in_(ids))
-    connection.execute(
-        insert(connection, pending).from_select(pending.c.keys(), rows).on_conflict_do_nothing()
-    )
+    queued_at = sa.literal(now, pending.c.queued_at.type)
+    columns = sa.select(*frames.c["id", "source_id", "arrived_at"], queued_at, sa.literal(again))
+    for part in in_parts(ids):
+        statement = insert(connection, pending).from_select(
+            pending.c.keys(), columns.where(frames.c.id.in_(part))
+        )
+        connection.execute(statement.on_conflict_do_nothing())
 
 
 def _identity(outcome: Outcome) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from oddframe.store.database import in_parts
 from oddframe.store.tables import samples
 
 
@@ -69,7 +70,5 @@ class Samples:
 
     def remove(self, connection: sa.Connection, frame_ids: Sequence[int]) -> None:
         with self._at(connection) as here:
-            for start in range(0, len(frame_ids), 10_000):
-                here.execute(
-                    samples.delete().where(samples.c.frame_id.in_(frame_ids[start : start + 10_000]))
-                )
+            for part in in_parts(frame_ids):
+                here.execute(samples.delete().where(samples.c.frame_id.in_(part)))

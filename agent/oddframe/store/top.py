@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from oddframe.store.database import in_parts
 from oddframe.store.episodes import holding
 from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, sources
 
@@ -100,8 +101,8 @@ def top(
     order = list(sizes)
     rows: dict[int, Any] = {
         row[0]: (*row, sizes[row[0]])
-        for start in range(0, len(order), 10_000)
-        for row in connection.execute(query.where(frames.c.id.in_(order[start : start + 10_000])))
+        for part in in_parts(order)
+        for row in connection.execute(query.where(frames.c.id.in_(part)))
     }
     return [OddFrame(*rows[frame]) for frame in order if frame in rows]
 
