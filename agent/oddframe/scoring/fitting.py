@@ -123,8 +123,8 @@ class _Fit:
         return pace * (len(self.judged) + min(len(self.judged), _HEAT_FRAMES)) + _FINISHING
 
     def learn_layout(self, budget: Budget) -> Upright | None:
-        """A fixed camera's frames are too easy to turn upright, and pretrained features know more."""
-        wanted = not (self.video or self.pinned) and len(self.frames) >= _UPRIGHT_FROM_IMAGES
+        """A fixed camera's frames are too easy to turn upright."""
+        wanted = not self.video and len(self.frames) >= _UPRIGHT_FROM_IMAGES
         if not wanted or budget.left < _UPRIGHT_FROM_SECONDS:
             return None
         self.report("learning the layout", 0.0)

@@ -6,7 +6,7 @@ and the sum is calibrated in its turn, so the witnesses need not be independent.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ _PRIORS = {"scene": Prior(0.4), "detail": Prior(0.4), "upright": Prior(2.3), "me
 _VIDEO_PRIORS = {"scene": Prior(0.4, 1.0), "detail": Prior(0.4, 1.0), "meaning": Prior(0.08, 0.3)}
 # Those of a sum of independent levels: the head is for each term after the first.
 _SUM_SLOPE, _SUM_HEAD = 1.15, 0.6
+_IRREGULAR = 0.4
+"""The share of normal images taken for turned ones at which their layout is worth nothing beside "meaning"."""
 
 
 class Surprise:
@@ -68,12 +70,22 @@ class Surprise:
         return cls({name: Tail(*(arrays[f"{name}.{field}"] for field in Tail._fields)) for name in names})
 
 
-def _say(witness: str, levels: Floats, witnesses: Collection[str]) -> Floats:
-    """What a witness's levels count for in the sum."""
+def _say(witness: str, levels: Floats, oddness: Oddness) -> Floats:
+    """What a witness's levels count for in the sum, up to the oddest held-out frame. Beyond it all count in full."""
+    if "meaning" not in oddness:
+        # Layout helps among images that are nearly normal, and is too often wrong to be trusted further.
+        return 0.75 * np.tanh(levels / 1.5) if witness == "upright" else levels
+    # Images that share one layout are told from others by it, and pretrained features then raise false alarms.
     if witness == "upright":
-        # It helps among images that are nearly normal, and is too often wrong to be trusted further.
-        return 0.75 * np.tanh(levels / 1.5)
-    if witness != "meaning" and "meaning" in witnesses:
-        # Beside pretrained features, mildly odd pixel statistics are mostly noise.
-        return 1.3 * (levels - 0.8 * np.tanh(levels))
-    return levels
+        return 3 * _regularity(oddness) * np.tanh(levels / 1.5)
+    if witness == "meaning":
+        return levels - 3 * _regularity(oddness) * np.tanh(levels / 3)
+    # Beside pretrained features, mildly odd pixel statistics are mostly noise.
+    return 1.3 * (levels - 0.8 * np.tanh(levels))
+
+
+def _regularity(oddness: Oddness) -> float:
+    """How far the normal images share a layout: 1 if none is taken for a turned one, and about 0 for photographs."""
+    if "upright" not in oddness:
+        return 0.0
+    return max(0.0, 1 - float(np.mean(oddness["upright"] > 0)) / _IRREGULAR)
