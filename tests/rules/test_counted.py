@@ -17,6 +17,15 @@ def test_a_lorry_of_a_new_colour_is_no_alert_though_its_s_is_positive():
     assert not alerts(CLEAN, frames(100, detail_s=1.5, changed=0.3))
 
 
+def test_a_crowd_that_reads_as_a_little_noise_is_no_alert_but_static_is():
+    assert not alerts(CLEAN, frames(5, detail_s=1.5, changed=0.4, noise=3))
+    assert alerts(CLEAN, frames(1, detail_s=1.5, changed=1, noise=40))
+
+
+def test_an_upload_far_out_in_s_fires_though_a_small_baseline_caps_its_surprise():
+    assert alerts(CLEAN, frames(1, s=2, surprise=3.3), baseline="uploads")
+
+
 def test_a_marginal_frame_of_video_is_no_alert_unless_the_rule_is_the_papers_own():
     timeline = frames(100, s=0.5), frames(1, s=0.6, contrast=3)
     assert not alerts(*timeline, baseline="unbeaten")
@@ -36,7 +45,9 @@ def test_evidence_is_in_bits_and_prior_odds_add_to_it(bits, odds, fires):
 
 @pytest.mark.parametrize("gap", [3, 30, 150])
 def test_odd_frames_that_keep_coming_are_one_incident(gap):
-    (alert,) = alerts((frames(gap) + frames(1, s=1, range=0, surprise=4)) * 12, frames(1500), baseline="uploads")
+    (alert,) = alerts(
+        (frames(gap) + frames(1, s=1, range=0, surprise=4)) * 12, frames(1500), baseline="uploads"
+    )
     assert (alert.kind, alert.fired_frame, alert.state) == ("bayes_factor", gap, "resolved")
 
 

@@ -46,15 +46,18 @@ class Yardstick:
         if reading.item(COLUMN["complexity"]) < self._blank:
             return True
         spread = self.norms.spreads.get(channel)
-        if spread is None or reading.item(COLUMN[channel]) < spread.at(0.999) + _S_MARGIN:
+        if spread is None or (margin := reading.item(COLUMN[channel]) - spread.at(0.999)) < _S_MARGIN:
             return False
         if self.norms.independent:
-            # A small baseline says little of its own tail, so surprise has to agree.
-            return reading.item(COLUMN["surprise"]) > _LONE_SURPRISE
+            # A small baseline says little of its own tail, so surprise has to agree. But it also caps
+            # surprise, so an S that is far out stands alone.
+            return margin > 3 * _S_MARGIN or reading.item(COLUMN["surprise"]) > _LONE_SURPRISE
         # To a model that has seen one camera for a minute, a lorry of a new colour has S > 0 as well. So a
         # camera's picture must be off as a whole, in a way that nothing passing through it would explain.
         _, single = self.excess(reading)
-        return self.is_flat(reading) or bool((single[_PHYSICAL] > 2.5).any())
+        # A crowd's edges read as some noise.
+        needed = 5 if self.is_crowded(reading) else 2.5
+        return self.is_flat(reading) or bool((single[_PHYSICAL] > needed).any())
 
 
 def _normal_repeats(norms: Norms) -> float:
