@@ -193,7 +193,7 @@ def _under_a_mask(scenes: Floats) -> Pixels:
     paint = masked(np.zeros((1, 1, 3), np.uint8), [(0, 0, 1, 1)])
     spread = sum(np.eye(scenes.shape[1], k=step) for step in range(-2, 3))
     hidden: Pixels = spread @ (scenes == paint).all(axis=(0, 3)) @ spread > 0
-    return hidden & (hidden.mean() < 0.9)
+    return hidden if hidden.mean() < 0.9 else np.zeros_like(hidden)
 
 
 def _gain(scenes: Floats, background: Floats, hidden: Pixels) -> Floats:
