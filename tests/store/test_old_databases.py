@@ -61,7 +61,13 @@ def test_an_agent_carries_on_from_schema_0001(old_url, tmp_path, webhook):
     write_files(tmp_path / "in" / "yard", pngs(normal_images(100, seed=24)))
     with Database(old_url) as db:
         (open_alert,) = query(db, "SELECT id FROM alerts WHERE resolved_at IS NULL")[0]
-        drain(db, tmp_path / "in", learn={"frames": 100}, receivers=[{"kind": "webhook", "url": webhook.url}])
+        drain(
+            db,
+            tmp_path / "in",
+            learn={"frames": 100},
+            retention={"frames": "36500d"},
+            receivers=[{"kind": "webhook", "url": webhook.url}],
+        )
         assert count(db, "frame_scores WHERE source = 'yard'") == 3
         assert count(db, "frame_scores WHERE source = 'gate'") == 11 + 230
     for state in ("firing", "resolved"):
