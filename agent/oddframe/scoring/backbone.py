@@ -93,7 +93,7 @@ def _transformers() -> Any:
     except ImportError as error:
         raise BaselineError("pretrained features need transformers: install oddframe[semantic]") from error
     # Its bars would cut into ours, and into the agent's log.
-    transformers.logging.disable_progress_bar()
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     return transformers
 
 
