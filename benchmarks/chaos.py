@@ -128,7 +128,8 @@ def main(total, events, seed):
             kafka_client={"session_timeout_ms": 4000},
             receivers=[{"kind": "webhook", "url": webhook.url}],
             # The outages stop the producer too, so the cameras really do fall silent.
-            rules=[{"kind": "silent", "enabled": False}],
+            # And by default, bursts that keep coming would be one long incident.
+            rules=[{"kind": "silent", "enabled": False}, {"kind": "bayes_factor", "resolve_after": 20}],
         )
         fleet = Fleet(stack, config, broker, postgres, webhook, rng)
         db = stack.enter_context(Database(url, create=True))
@@ -163,7 +164,8 @@ def main(total, events, seed):
             event(fleet)
         for table, test in (("frames", total.__le__), ("pending", (0).__eq__), ("outbox", (0).__eq__)):
             wait_until(lambda table=table, test=test: reached(table, test), 600, 1)
-        report(db, sent, plan, webhook, script, fleet.crashes)
+        faulty = report(db, sent, plan, webhook, script, fleet.crashes)
+    raise SystemExit(faulty)
 
 
 def report(db, sent, plan, webhook, script, crashes):
@@ -200,7 +202,7 @@ def report(db, sent, plan, webhook, script, crashes):
             ),
             sep="\n",
         )
-        raise SystemExit(1)
+    return any(faults.values())
 
 
 if __name__ == "__main__":

@@ -136,6 +136,8 @@ class Outcome:
     status: Status
     score: Score | None = None
     error: str | None = None
+    scattered: bool = False
+    """Its topic is not keyed by source, so the frames around it may be on any partition."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,21 @@ def test_a_batch_may_hold_more_frames_than_a_statement_takes_parameters(tmp_path
         assert count(db, "pending") == 33_000
 
 
+def test_a_scattered_source_waits_longer_for_a_stuck_partition(db):
+    keyed, unkeyed = source_ids(db, "keyed", "unkeyed")
+    store(
+        db,
+        [scored(keyed, 5.0, 1), dataclasses.replace(scored(unkeyed, 5.0, 1), scattered=True)],
+        rolled_up=False,
+    )
+    taken = []
+    for now in (20, 100, 700):
+        with db.write() as connection:
+            due = observations.take(connection, arrived_by=1.0, now=now, held=(), limit=9)
+        taken.append([frame.source_id for frame in due])
+    assert taken == [[], [keyed], [unkeyed]]
+
+
 def test_a_score_comes_back_exactly(db):
     (cam,) = source_ids(db, "cam")
     outcome = scored(cam, 1_800_000_000.123456, 1.2345678901234, s=-0.1)

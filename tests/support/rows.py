@@ -26,7 +26,7 @@ def store(db, outcomes, now=0.0, rolled_up=True):
     with db.write() as connection:
         added = frames.add(connection, outcomes, now)
         if rolled_up and (
-            waiting := observations.take(connection, arrived_by=2**34, queued_by=0, held=(), limit=10**4)
+            waiting := observations.take(connection, arrived_by=2**34, now=0, held=(), limit=10**4)
         ):
             rollups.add(connection, waiting)
     return added

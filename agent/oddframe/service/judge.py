@@ -30,8 +30,6 @@ from oddframe.store.samples import Samples
 from oddframe.store.sources import Source
 
 _PASS = 4000
-# Frames wait for slower partitions, to be seen in order, but one that is stuck must not hold up every alert.
-_LONGEST_WAIT = 30.0
 _TICK_EVERY = 5.0
 
 
@@ -100,7 +98,7 @@ class Judge:
         waiting = observations.take(
             connection,
             arrived_by=now + 1 if last else clock.reached,
-            queued_by=now if last else now - _LONGEST_WAIT,
+            now=now,
             held=held,
             limit=_PASS,
         )

@@ -71,6 +71,9 @@ class Pipeline:
         """Hand the batch's images to the pool, which works on them while the model scores the batch before."""
         lanes = self._roster.lanes(dict.fromkeys(frame.source for frame in opened))
         tasks = [self._task(frame, lanes[frame.source]) for frame in opened]
+        keys = {message.position: message.key for message in batch.messages}
+        for task in tasks:
+            task.scattered = keys[task.frame.position] != task.frame.source.encode()
         jobs = [
             (task.frame.image, recipe)
             for task in tasks

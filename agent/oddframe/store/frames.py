@@ -12,6 +12,9 @@ from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
 from oddframe.text import printable
 
 _Outcome = TypeVar("_Outcome", bound=Outcome)
+# Frames wait for slower partitions, so that the rules see them in order, but one that is stuck must not hold up
+# every alert. A scattered source waits longer: seen out of order, its one fault would be two incidents.
+_LONGEST_WAIT = {False: 30.0, True: 600.0}
 _LONGEST_ERROR = 1000
 _IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
 
@@ -44,7 +47,9 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
         .returning(frames.c.id, *frames.c[_IDENTITY])
     )
     added = {row[0]: by_identity[row[1:]] for row in sorted(connection.execute(statement, _trimmed(rows)))}
-    _queue(connection, list(added), now, again=False)
+    for scattered, wait in _LONGEST_WAIT.items():
+        ids = [frame for frame, outcome in added.items() if outcome.scattered == scattered]
+        _queue(connection, ids, now + wait, again=False)
     return added
 
 
@@ -63,7 +68,7 @@ def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: f
     ]
     if rows:
         connection.execute(frames.update().where(frames.c.id == sa.bindparam("frame")), rows)
-    _queue(connection, warming, now, again=True)
+    _queue(connection, warming, now + _LONGEST_WAIT[False], again=True)
 
 
 def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:
@@ -76,9 +81,9 @@ def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tupl
     }
 
 
-def _queue(connection: sa.Connection, ids: list[int], now: float, *, again: bool) -> None:
-    queued_at = sa.literal(now, pending.c.queued_at.type)
-    columns = sa.select(*frames.c["id", "source_id", "arrived_at"], queued_at, sa.literal(again))
+def _queue(connection: sa.Connection, ids: list[int], due: float, *, again: bool) -> None:
+    due_at = sa.literal(due, pending.c.due_at.type)
+    columns = sa.select(*frames.c["id", "source_id", "arrived_at"], due_at, sa.literal(again))
     for part in in_parts(ids):
         statement = insert(connection, pending).from_select(
             pending.c.keys(), columns.where(frames.c.id.in_(part))

@@ -53,12 +53,12 @@ def _view(values: Sequence[Any]) -> ViewScore:
 
 
 def take(
-    connection: sa.Connection, *, arrived_by: float, queued_by: float, held: Collection[int], limit: int
+    connection: sa.Connection, *, arrived_by: float, now: float, held: Collection[int], limit: int
 ) -> list[Waiting]:
-    """Remove the oldest pending frames that meet either bound, and return them in event time."""
+    """Remove the oldest pending frames that arrived by then or have waited long enough, and return them in event time."""
     due = (
         sa.select(*pending.c["frame_id", "source_id", "again"])
-        .where(sa.or_(pending.c.arrived_at <= arrived_by, pending.c.queued_at <= queued_by))
+        .where(sa.or_(pending.c.arrived_at <= arrived_by, pending.c.due_at <= now))
         .where(pending.c.source_id.not_in(held))
         .order_by(pending.c.arrived_at, pending.c.frame_id)
         .limit(limit)

@@ -145,7 +145,8 @@ pending = Table(
     Column("frame_id", Id, primary_key=True, autoincrement=False),
     _required("source_id", Integer),
     _required("arrived_at", Time),
-    _required("queued_at", Time),
+    # When it stops waiting for slower partitions.
+    _required("due_at", Time),
     # It has been counted once already, as warming.
     _required("again", Boolean),
     Index("pending_order", "arrived_at", "frame_id"),

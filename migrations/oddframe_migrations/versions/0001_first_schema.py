@@ -211,7 +211,7 @@ def upgrade() -> None:
         sa.Column("frame_id", ID, autoincrement=False, nullable=False),
         sa.Column("source_id", sa.Integer(), nullable=False),
         sa.Column("arrived_at", TIME, nullable=False),
-        sa.Column("queued_at", TIME, nullable=False),
+        sa.Column("due_at", TIME, nullable=False),
         sa.Column("again", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("frame_id"),
     )
