@@ -55,7 +55,7 @@ def _view(values: Sequence[Any]) -> ViewScore:
 def take(
     connection: sa.Connection, *, arrived_by: float, now: float, held: Collection[int], limit: int
 ) -> list[Waiting]:
-    """Remove the oldest pending frames that arrived by then or have waited long enough, and return them in event time."""
+    """Remove the oldest frames that arrived by then or have waited long enough. Returns them in event time."""
     due = (
         sa.select(*pending.c["frame_id", "source_id", "again"])
         .where(sa.or_(pending.c.arrived_at <= arrived_by, pending.c.due_at <= now))
