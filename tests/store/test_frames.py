@@ -50,6 +50,20 @@ def test_a_scattered_source_waits_longer_for_a_stuck_partition(db):
     assert taken == [[], [keyed], [unkeyed]]
 
 
+def test_a_scattered_frame_that_arrives_late_is_still_seen_in_its_turn(db):
+    (cam,) = source_ids(db, "cam")
+    prompt, late = (dataclasses.replace(scored(cam, time, 1), scattered=True) for time in (101.0, 100.0))
+    late.frame = dataclasses.replace(late.frame, arrived_at=104.0)
+    seen = []
+    for outcomes, reached in (([prompt], 103.0), ([late], 110.5), ([], 112.0)):
+        store(db, outcomes, rolled_up=False)
+        with db.write() as connection:
+            assert observations.earliest_pending(connection) == 101.0
+            due = observations.take(connection, arrived_by=reached, now=0, held=(), limit=9)
+        seen.append([frame.observation.event_time for frame in due])
+    assert seen == [[], [100.0], [101.0]]
+
+
 def test_a_score_comes_back_exactly(db):
     (cam,) = source_ids(db, "cam")
     outcome = scored(cam, 1_800_000_000.123456, 1.2345678901234, s=-0.1)

@@ -25,6 +25,7 @@ from oddframe.rules.windows import Windows
 from oddframe.service.announcer import Announcer
 from oddframe.store import baselines, facts, feeds, observations, rollups, sources, watches
 from oddframe.store.database import Database, lock
+from oddframe.store.frames import LATENESS
 from oddframe.store.observations import Waiting
 from oddframe.store.samples import Samples
 from oddframe.store.sources import Source
@@ -97,7 +98,7 @@ class Judge:
             held -= {source.id for source in sources.every(connection) if source.learning}
         waiting = observations.take(
             connection,
-            arrived_by=now + 1 if last else clock.reached,
+            arrived_by=now + 2 * LATENESS if last else clock.reached,
             now=now,
             held=held,
             limit=_PASS,

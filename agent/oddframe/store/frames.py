@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from oddframe.records import Outcome, Score, ViewScore
-from oddframe.store.database import in_parts, insert
+from oddframe.store.database import insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
 from oddframe.text import printable
 
@@ -15,6 +15,8 @@ _Outcome = TypeVar("_Outcome", bound=Outcome)
 # Frames wait for slower partitions, so that the rules see them in order, but one that is stuck must not hold up
 # every alert. A scattered source waits longer: seen out of order, its one fault would be two incidents.
 _LONGEST_WAIT = {False: 30.0, True: 600.0}
+LATENESS = 10.0
+"""A producer's batches reach their partitions at different moments, so scattered frames wait this long too."""
 _LONGEST_ERROR = 1000
 _IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
 
@@ -47,9 +49,8 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
         .returning(frames.c.id, *frames.c[_IDENTITY])
     )
     added = {row[0]: by_identity[row[1:]] for row in sorted(connection.execute(statement, _trimmed(rows)))}
-    for scattered, wait in _LONGEST_WAIT.items():
-        ids = [frame for frame, outcome in added.items() if outcome.scattered == scattered]
-        _queue(connection, ids, now + wait, again=False)
+    if added:
+        connection.execute(pending.insert(), [_turn(frame, outcome, now) for frame, outcome in added.items()])
     return added
 
 
@@ -68,7 +69,13 @@ def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: f
     ]
     if rows:
         connection.execute(frames.update().where(frames.c.id == sa.bindparam("frame")), rows)
-    _queue(connection, warming, now + _LONGEST_WAIT[False], again=True)
+    due_at = sa.literal(now + _LONGEST_WAIT[False], pending.c.due_at.type)
+    turns = sa.select(*frames.c["id", "source_id", "arrived_at"], due_at, sa.true()).where(
+        frames.c.id.in_(warming)
+    )
+    connection.execute(
+        insert(connection, pending).from_select(pending.c.keys(), turns).on_conflict_do_nothing()
+    )
 
 
 def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:
@@ -81,14 +88,17 @@ def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tupl
     }
 
 
-def _queue(connection: sa.Connection, ids: list[int], due: float, *, again: bool) -> None:
-    due_at = sa.literal(due, pending.c.due_at.type)
-    columns = sa.select(*frames.c["id", "source_id", "arrived_at"], due_at, sa.literal(again))
-    for part in in_parts(ids):
-        statement = insert(connection, pending).from_select(
-            pending.c.keys(), columns.where(frames.c.id.in_(part))
-        )
-        connection.execute(statement.on_conflict_do_nothing())
+def _turn(frame_id: int, outcome: Outcome, now: float) -> dict[str, Any]:
+    arrived_at, wait = outcome.frame.arrived_at, _LONGEST_WAIT[outcome.scattered]
+    if outcome.scattered:
+        arrived_at = max(arrived_at, min(outcome.frame.event_time, arrived_at) + LATENESS)
+    return {
+        "frame_id": frame_id,
+        "source_id": outcome.source_id,
+        "arrived_at": arrived_at,
+        "due_at": now + wait,
+        "again": False,
+    }
 
 
 def _identity(outcome: Outcome) -> tuple[Any, ...]:

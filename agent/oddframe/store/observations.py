@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from oddframe.records import Observation, Score, ViewScore
 from oddframe.store.database import Database
+from oddframe.store.frames import LATENESS
 from oddframe.store.tables import COMPRESSORS, frames, pending, sources
 
 _PAGE = 5000
@@ -75,11 +76,16 @@ def take(
 
 
 def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> float | None:
+    """When the first frame that the rules have yet to see arrived."""
+    free = pending.c.source_id.not_in(held)
+    first = connection.scalar(
+        sa.select(pending.c.arrived_at).where(free).order_by(pending.c.arrived_at).limit(1)
+    )
+    if first is None:
+        return None
+    near = sa.select(pending.c.frame_id).where(free, pending.c.arrived_at <= first + LATENESS)
     earliest: float | None = connection.scalar(
-        sa.select(pending.c.arrived_at)
-        .where(pending.c.source_id.not_in(held))
-        .order_by(pending.c.arrived_at)
-        .limit(1)
+        sa.select(sa.func.min(frames.c.arrived_at)).where(frames.c.id.in_(near))
     )
     return earliest
 

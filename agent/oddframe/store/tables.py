@@ -144,6 +144,7 @@ pending = Table(
     metadata,
     Column("frame_id", Id, primary_key=True, autoincrement=False),
     _required("source_id", Integer),
+    # For a scattered source, later by up to `frames.LATENESS`, which puts its frames in event time.
     _required("arrived_at", Time),
     # When it stops waiting for slower partitions.
     _required("due_at", Time),
