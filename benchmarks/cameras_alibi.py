@@ -10,6 +10,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 import venv
 from pathlib import Path
 
@@ -23,14 +24,21 @@ _WINDOW, _REFERENCE = 20, 400
 
 def alarms(normal, streams):
     """For each of `RUN_LENGTHS` and each stream of 32×32 pictures, the frames that raise an alarm."""
+    # Its bootstrap otherwise fragments glibc's heap by a kernel matrix for each sample: gigabytes.
+    found = _ask("alarms", normal, streams, MALLOC_MMAP_THRESHOLD_="65536")
+    return dict(zip(RUN_LENGTHS, found, strict=True))
+
+
+def rate(normal, pictures):
+    """Pictures a CPU-second, encoded and tested one at a time on one thread, without its set-up."""
+    return _ask("rate", normal, [pictures], OMP_NUM_THREADS="1")
+
+
+def _ask(question, normal, streams, **environment):
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "streams.npz"), normal, *streams)
-        # Its bootstrap otherwise fragments glibc's heap by a kernel matrix for each sample: gigabytes.
-        environment = os.environ | {"MALLOC_MMAP_THRESHOLD_": "65536"}
-        done = subprocess.run(
-            [_python(), __file__, path], env=environment, check=True, stdout=subprocess.PIPE
-        )
-    return dict(zip(RUN_LENGTHS, json.loads(done.stdout), strict=True))
+        command = [_python(), __file__, question, path]
+        return json.loads(subprocess.check_output(command, env=os.environ | environment))
 
 
 def _python():
@@ -48,7 +56,7 @@ def _python():
     return python
 
 
-def _main(path):
+def _main(question, path):
     import torch
 
     # Recent torch has dropped TorchScript, with which alibi-detect decorates one small function.
@@ -72,10 +80,15 @@ def _main(path):
         return torch.cat([encoder(batch) for batch in pixels.split(128)]).numpy()
 
     normal, *streams = np.load(path).values()
-    reference, streams = (
-        encode(normal[np.linspace(0, len(normal) - 1, min(len(normal), _REFERENCE)).astype(int)]),
-        list(map(encode, streams)),
-    )
+    reference = encode(normal[np.linspace(0, len(normal) - 1, min(len(normal), _REFERENCE)).astype(int)])
+    if question == "rate":
+        detector = MMDDriftOnline(reference, 150, _WINDOW, backend="pytorch", n_bootstraps=750, verbose=False)
+        began = time.process_time()
+        for picture in streams[0]:
+            detector.predict(encode(picture[None])[0])
+        print(len(streams[0]) / (time.process_time() - began))
+        return
+    streams = list(map(encode, streams))
     results = []
     for length in RUN_LENGTHS:
         detector = MMDDriftOnline(
@@ -94,4 +107,4 @@ def _alarms(detector, stream):
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    _main(*sys.argv[1:])
