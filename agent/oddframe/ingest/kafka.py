@@ -26,6 +26,7 @@ log = structlog.get_logger()
 _CHECK_ENDS_EVERY = 1.0
 _CHECK_TOPICS_EVERY = 5.0
 _TIMEOUT_MS = 5000
+_BUSY_FOR, _BUSY_WAIT_MS = 1.0, 100
 # Waiting cannot mend these.
 _FATAL = (
     errors.GroupAuthorizationFailedError,
@@ -110,7 +111,7 @@ class KafkaStream(Stream):
         consumer._cluster.config["allow_auto_create_topics"] = False
         self._committed = {}
         self._assignments = _Assignments()
-        self._checked_at = 0.0
+        self._checked_at = self._busy_until = 0.0
         consumer.subscribe(self._topics, listener=self._assignments)
         return consumer
 
@@ -171,8 +172,18 @@ class KafkaStream(Stream):
     def _deliver(self, records: Mapping[TopicPartition, Sequence[Any]]) -> None:
         now = time.time()
         messages = [self._feeds[key].read(record, now) for key, taken in records.items() for record in taken]
+        self._pace(now, busy=bool(messages))
         if messages:
             self._put(*messages, self._mark(list(records)))
+
+    def _pace(self, now: float, *, busy: bool) -> None:
+        """A fetch for empty partitions holds up the busy ones behind it, but short ones cost an idle agent CPU."""
+        if busy:
+            self._busy_until = now + _BUSY_FOR
+        wait = self._consumer.config["fetch_max_wait_ms"]
+        self._consumer._fetcher.config["fetch_max_wait_ms"] = (
+            min(wait, _BUSY_WAIT_MS) if now < self._busy_until else wait
+        )
 
     def _mark(self, partitions: Sequence[TopicPartition], **more: Any) -> Mark:
         feeds = {partition: self._feeds[partition] for partition in partitions}
