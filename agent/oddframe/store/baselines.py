@@ -78,21 +78,16 @@ def accept(connection: sa.Connection, source: Source, *, besides: bool) -> None:
     if not source.baselines:
         raise BaselineError(f"{source.name} is still learning its first baseline")
     _within_limit(source, len(source.baselines) + 1 if besides else 1)
-    sources.update(
-        connection,
-        source.id,
-        learning="besides" if besides else "instead",
-        problem=None,
-        fit_lease_until=None,
-    )
-    connection.execute(samples.delete().where(samples.c.source_id == source.id))
+    _start_learning(connection, source, learning="besides" if besides else "instead")
 
 
 def reset(connection: sa.Connection, source: Source) -> None:
     """Have the source warm up again. Its baselines stay in its history."""
-    sources.update(
-        connection, source.id, baselines=[], learning="instead", problem=None, fit_lease_until=None
-    )
+    _start_learning(connection, source, learning="instead", baselines=[])
+
+
+def _start_learning(connection: sa.Connection, source: Source, **values: Any) -> None:
+    sources.update(connection, source.id, problem=None, fit_lease_until=None, **values)
     connection.execute(samples.delete().where(samples.c.source_id == source.id))
 
 
