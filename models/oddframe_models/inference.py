@@ -15,6 +15,7 @@ from oddframe_models.replay import Replayer
 
 _CPU_CHUNK = 16
 """Larger chunks leave the cache."""
+_KEPT_BYTES = 30 << 20
 _MOST_BITS = 8.0
 _MOST_REPEATS = 0.2
 
@@ -41,6 +42,8 @@ class Runner:
 
     def __init__(self, model: Density, device: torch.device | str) -> None:
         self._model, self._device = model.eval(), torch.device(device)
+        # Once glibc has freed a block this large it keeps freed memory, so a chunk's pages are not faulted in again.
+        torch.empty(_KEPT_BYTES, dtype=torch.uint8)
         narrow = narrowed(model, self._device)
         self._narrow = self._prepare(narrow) if narrow else None
 

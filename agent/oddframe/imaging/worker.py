@@ -28,7 +28,11 @@ Result: TypeAlias = Prepared | ImageError
 
 _START_SECONDS = 120
 _START_TRIES = 3
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_ENVIRONMENT = {
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
+    # libjxl makes thousands of small allocations for a view, and glibc by default keeps seven of a size at hand.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4096:" + os.environ.get("GLIBC_TUNABLES", ""),
+}
 _HUNG_UP = (EOFError, OSError, pickle.UnpicklingError)
 
 
@@ -45,7 +49,7 @@ class Worker:
         self._lifeline, lifeline = socket.socketpair()
         self._channel = _Channel(ours)
         self._process = get_context("loky").Process(
-            target=_serve, args=(theirs, lifeline, settings), env=_ONE_THREAD, daemon=True
+            target=_serve, args=(theirs, lifeline, settings), env=_ENVIRONMENT, daemon=True
         )
         with theirs, lifeline:
             self._process.start()

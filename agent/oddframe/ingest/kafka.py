@@ -26,7 +26,8 @@ log = structlog.get_logger()
 _CHECK_ENDS_EVERY = 1.0
 _CHECK_TOPICS_EVERY = 5.0
 _TIMEOUT_MS = 5000
-_BUSY_FOR, _BUSY_WAIT_MS = 1.0, 100
+_BUSY_FOR = 0.2
+_GATHER_BYTES, _LEAST_GATHER, _MOST_GATHER = 1 << 20, 0.01, 0.1
 # Waiting cannot mend these.
 _FATAL = (
     errors.GroupAuthorizationFailedError,
@@ -66,6 +67,7 @@ class KafkaStream(Stream):
         self._servers, self._topics, self._group = servers, list(topics), group
         self._floors, self._report_drained = floors, report_drained
         self._client = dict(client)
+        self._gather = min(max(limits.age, _LEAST_GATHER), _MOST_GATHER)
         # The client would jump over lost offsets without a word, so `_position` does the resetting.
         self._from_end = self._client.pop("auto_offset_reset", None) == "latest"
         self._feeds: dict[TopicPartition, Partition] = {}
@@ -172,18 +174,21 @@ class KafkaStream(Stream):
     def _deliver(self, records: Mapping[TopicPartition, Sequence[Any]]) -> None:
         now = time.time()
         messages = [self._feeds[key].read(record, now) for key, taken in records.items() for record in taken]
-        self._pace(now, busy=bool(messages))
         if messages:
-            self._put(*messages, self._mark(list(records)))
-
-    def _pace(self, now: float, *, busy: bool) -> None:
-        """A fetch for empty partitions holds up the busy ones behind it, but short ones cost an idle agent CPU."""
-        if busy:
+            self._put(*messages, self._mark(list(records)), waited=self._gather)
+        if messages or self._full():
             self._busy_until = now + _BUSY_FOR
-        wait = self._consumer.config["fetch_max_wait_ms"]
-        self._consumer._fetcher.config["fetch_max_wait_ms"] = (
-            min(wait, _BUSY_WAIT_MS) if now < self._busy_until else wait
-        )
+        self._pace(busy=now < self._busy_until)
+
+    def _pace(self, *, busy: bool) -> None:
+        """While messages flow the broker gathers each batch, since a fetch costs as much CPU as a few frames.
+
+        That wait is short, because a fetch for empty partitions holds up the busy ones behind it.
+        """
+        wait, least = (self._consumer.config[name] for name in ("fetch_max_wait_ms", "fetch_min_bytes"))
+        if busy:
+            wait, least = min(wait, round(1000 * self._gather)), max(least, _GATHER_BYTES)
+        self._consumer._fetcher.config.update(fetch_max_wait_ms=wait, fetch_min_bytes=least)
 
     def _mark(self, partitions: Sequence[TopicPartition], **more: Any) -> Mark:
         feeds = {partition: self._feeds[partition] for partition in partitions}

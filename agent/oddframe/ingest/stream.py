@@ -93,10 +93,11 @@ class Stream(ABC):
                 self._failure = error
                 self._changed.notify()
 
-    def _put(self, *items: Message | Mark) -> None:
+    def _put(self, *items: Message | Mark, waited: float = 0.0) -> None:
+        """`waited` is how much of a batch's age the items have spent elsewhere."""
         with self._changed:
-            now = time.monotonic()
-            self._queue.extend((now, item) for item in items)
+            since = time.monotonic() - waited
+            self._queue.extend((since, item) for item in items)
             self._bytes += sum(_size(item) for item in items if isinstance(item, Message))
             self._changed.notify()
 

@@ -60,7 +60,7 @@ class Scorer:
             oddness = {
                 name: witness(inputs[name]).double().numpy() for name, witness in self._witnesses.items()
             }
-        surprise, signals = self._surprise(oddness), self._look.signals(frames)
+            surprise, signals = self._surprise(oddness), self._look.signals(frames)
         # Whatever is not finite in a detail view would otherwise pass for there being none.
         finite = np.isfinite(surprise) & np.isfinite(signals).all(1) & np.isfinite(oddness["scene"])
         finite &= ~readings.detailed | np.isfinite(oddness.get("detail", 0.0))
