@@ -57,7 +57,7 @@ class Embedder:
             self([np.zeros((SIDE, SIDE, 3), np.uint8)])
         except Exception as error:  # Each architecture fails in a way of its own.
             raise BaselineError(
-                f"{backbone.name} does not work as a backbone ({str(error).splitlines()[0]}); "
+                f"{backbone.name} does not work as a backbone ({_first_line(error)}); "
                 f"choose a transformers vision model with safetensors weights that takes {SIDE}×{SIDE} images"
             ) from error
 
@@ -65,10 +65,9 @@ class Embedder:
     def __call__(self, views: Sequence[NDArray[np.uint8]]) -> Tensor:
         chunk, features = _CHUNK[self._device.type], []
         for start in range(0, len(views), chunk):
-            pixels = (
-                channels_first(views[start : start + chunk]).to(self._device) - self._mean
-            ) / self._spread
-            hidden = self._network(pixel_values=pixels.to(self._dtype)).last_hidden_state.float()
+            pixels = channels_first(views[start : start + chunk]).to(self._device)
+            scaled = ((pixels - self._mean) / self._spread).to(self._dtype)
+            hidden = self._network(pixel_values=scaled).last_hidden_state.float()
             # A convolutional network's map, or a transformer's tokens with the class token first.
             features.append(hidden.mean((2, 3)) if hidden.ndim == 4 else hidden[:, 0])
         return torch.cat(features).cpu()
@@ -117,15 +116,14 @@ def _snapshot(name: str, revision: str | None) -> Path:
 
     try:
         # A pinned commit cannot change, so the agent starts without the network once it has the weights.
-        if revision and isinstance(
-            cached := try_to_load_from_cache(name, "model.safetensors", revision=revision), str
-        ):
+        cached = try_to_load_from_cache(name, "model.safetensors", revision=revision) if revision else None
+        if isinstance(cached, str):
             return Path(cached).parent
         return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
     except Exception as error:  # The hub's errors, its HTTP client's and the disk's share no base.
         raise BaselineError(
             f"the backbone {name} is no folder, and the Hugging Face hub did not give it "
-            f"({str(error).splitlines()[0]}); check the name and the network, or use a local copy"
+            f"({_first_line(error)}); check the name and the network, or use a local copy"
         ) from error
 
 
@@ -135,3 +133,7 @@ def _digest(folder: Path) -> str:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
