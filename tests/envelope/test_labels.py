@@ -1,7 +1,14 @@
 """The source, id, time and metadata that go with an image."""
 
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+
 import pytest
 
+from oddframe.config.envelope import EnvelopeSettings
+from oddframe.config.images import ImageSettings
+from oddframe.ingest.envelope import Envelope
 from tests.support.messages import NOW, PIXELS, PNG, b64, message, only, opened
 
 IMAGE = {"image": b64(PNG)}
@@ -42,6 +49,18 @@ def test_a_raw_image_is_named_by_header_then_key_then_topic(key, headers, source
 
 def test_a_reject_still_belongs_to_its_camera():
     assert only({"camera": 7, "image": None}).source == only({"camera": 7.0}).source == "7"
+
+
+@pytest.mark.parametrize(
+    ("key", "headers", "settings"),
+    [(b"dock:123", (), {"source_pattern": "^(.*):"}), (b"request-9", [("camera", b"dock")], {})],
+)
+@pytest.mark.parametrize("value", [PNG, IMAGE], ids=["raw", "JSON"])
+def test_a_message_that_is_too_large_still_belongs_to_its_camera(value, key, headers, settings):
+    with closing(Envelope(EnvelopeSettings(**settings), ImageSettings(max_bytes=100))) as envelope:
+        (frame,) = envelope.open([message(value, key, headers)])
+    assert (frame.source, frame.image) == ("dock", None)
+    assert "images.max_bytes" in frame.error
 
 
 def test_long_names_stay_apart():
@@ -131,6 +150,13 @@ def test_a_local_time_is_used_only_once_its_zone_is_known():
     value = IMAGE | {"time": "2027-01-15T02:59:00"}
     assert only(value).event_time == SENT
     assert only(value, time_zone="America/New_York").event_time == NOW - 60
+
+
+@pytest.mark.parametrize("offset", ["+02:00", "+01:00"])
+def test_the_hour_that_repeats_when_clocks_go_back_is_settled_by_the_kafka_timestamp(offset):
+    taken = datetime.fromisoformat(f"2027-10-31T02:30:00{offset}").timestamp()
+    sent = replace(message(IMAGE | {"time": "2027-10-31T02:30:00"}), sent_at=taken + 1, arrived_at=taken + 2)
+    assert only(sent, time_zone="Europe/Paris").event_time == taken
 
 
 def test_a_producer_with_a_wrong_clock_gets_the_arrival_time():

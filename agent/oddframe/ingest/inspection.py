@@ -41,11 +41,11 @@ class Inspection:
 
 def inspect(messages: Sequence[Message], given: EnvelopeSettings, images: ImageSettings) -> Inspection:
     found = Inspection()
-    items = _unpacked(messages, given)
+    items = _unpacked(messages, given, images)
     while question := next(_new_questions(items, found), None):
         found.settings |= question.guess
         found.notes[next(iter(question.guess))] = f"A guess: {question.doubt}."
-        items = _unpacked(messages, given.model_copy(update=found.settings))
+        items = _unpacked(messages, given.model_copy(update=found.settings), images)
     readable = [item for item in items if not isinstance(item.content, ImageError)]
     _pin_paths(readable, given, found)
     # Only what the given settings allow is fetched, never what is merely proposed.
@@ -60,8 +60,8 @@ def inspect(messages: Sequence[Message], given: EnvelopeSettings, images: ImageS
     return found
 
 
-def _unpacked(messages: Sequence[Message], settings: EnvelopeSettings) -> list[Item]:
-    with closing(Unpacker(settings)) as unpacker:
+def _unpacked(messages: Sequence[Message], settings: EnvelopeSettings, images: ImageSettings) -> list[Item]:
+    with closing(Unpacker(settings, images.max_bytes)) as unpacker:
         return [item for message in messages for item in unpacker.items(message)]
 
 

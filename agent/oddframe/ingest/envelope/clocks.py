@@ -1,6 +1,6 @@
 """When a frame was taken. A wrong clock must not carry it out of its windows, or into retention's way."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.records import Message
@@ -21,10 +21,7 @@ def event_time(claim: object, message: Message, settings: EnvelopeSettings) -> t
         return sent, message.sent_at if message.sent_at > 0 and sent != message.sent_at else None
     claimed = read_time(claim)
     if isinstance(claimed, datetime):
-        unsure = claimed.tzinfo is None and settings.time_zone is None
-        claimed = claimed.replace(tzinfo=claimed.tzinfo or settings.time_zone or UTC).timestamp()
-        if unsure and abs(claimed - sent) >= _SAME_ZONE:
-            return sent, claim
+        claimed = claimed.timestamp() if claimed.tzinfo else _local_time(claimed, settings.time_zone, sent)
     return (claimed, None) if claimed is not None and earliest <= claimed <= latest else (sent, claim)
 
 
@@ -42,6 +39,13 @@ def read_time(claim: object) -> datetime | float | None:
         case int() | float():
             return _epoch(claim)
     return None
+
+
+def _local_time(claimed: datetime, zone: tzinfo | None, sent: float) -> float | None:
+    # When clocks go back, an hour's times come twice.
+    readings = (claimed.replace(tzinfo=zone or UTC, fold=fold).timestamp() for fold in (0, 1))
+    nearest = min(readings, key=lambda time: abs(time - sent))
+    return nearest if zone or abs(nearest - sent) < _SAME_ZONE else None
 
 
 def _iso(text: str) -> datetime | None:

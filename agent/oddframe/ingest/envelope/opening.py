@@ -32,7 +32,7 @@ class Envelope:
         self._settings = settings
         self._unconfigured = settings == EnvelopeSettings()
         self._max_bytes = images.max_bytes
-        self._unpacker = Unpacker(settings)
+        self._unpacker = Unpacker(settings, images.max_bytes)
         self._labels = Labels(settings)
         self._fetcher = None
         if settings.pointers.allow:
@@ -73,17 +73,20 @@ class Envelope:
 
     def _frames(self, message: Message) -> Iterator[tuple[Frame, Pointer | None]]:
         """A frame that comes with a pointer has yet to get its image."""
-        value = message.value or b""
-        is_file = message.position.partition < 0
-        if message.error or len(value) > self._max_bytes:
-            error = message.error or f"{len(value):,} bytes are more than images.max_bytes"
-            yield self._frame(message, ImageError(error)), None
-        elif is_file or (self._unconfigured and not message.headers and image_format(value)):
-            yield self._frame(message, value), None
+        if message.error:
+            yield self._frame(message, ImageError(message.error)), None
+        elif self._needs_no_unpacking(message):
+            yield self._frame(message, message.value or b""), None
         else:
             for index, (place, content) in enumerate(self._unpacker.items(message)):
                 image = None if isinstance(content, Pointer) else content
                 yield self._frame(message, image, index, place), place.pointer
+
+    def _needs_no_unpacking(self, message: Message) -> bool:
+        """A file, or a bare image of which only the key can say anything."""
+        is_file, value = message.position.partition < 0, message.value or b""
+        only_keyed = self._unconfigured and not message.headers
+        return is_file or (only_keyed and len(value) <= self._max_bytes and bool(image_format(value)))
 
     def _frame(
         self,

@@ -32,8 +32,8 @@ class Item(NamedTuple):
 
 
 class Unpacker:
-    def __init__(self, settings: EnvelopeSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: EnvelopeSettings, max_bytes: int) -> None:
+        self._settings, self._max_bytes = settings, max_bytes
         self._image_path = parse_path(settings.image) if settings.image else None
         self._plugin = _load_plugin(settings.plugin) if settings.plugin else None
         self._registry = None
@@ -68,6 +68,8 @@ class Unpacker:
         value = message.value
         if not value:
             raise ImageError(f"the message is {'a tombstone, with no value' if value is None else 'empty'}")
+        if len(value) > self._max_bytes:
+            raise ImageError(f"{len(value):,} bytes are more than images.max_bytes")
         if self._plugin:
             try:
                 return self._plugin(message)
