@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oddframe.config.field_path import parse_path, spell_path
+from oddframe.errors import ImageError
+from oddframe.ingest.envelope.documents import parse_json
 from tests.support.messages import NOW, PNG, b64, message, opened
 
 NAMES = (
@@ -58,6 +61,18 @@ def check(frames):
 @given(documents, configs)
 def test_any_json(document, config):
     check(opened(json.dumps(document), **config))
+
+
+@given(documents, st.booleans())
+def test_json_is_parsed_as_the_standard_library_parses_it(value, escaped):
+    data = json.dumps([value], ensure_ascii=escaped).encode(errors="surrogatepass")
+    assert repr(parse_json(data)) == repr(json.loads(data))
+
+
+@given(documents, st.sampled_from(['"a":', '"a" :', '"\\u0061":']))
+def test_a_repeated_field_is_noticed_whatever_surrounds_it(value, spelling):
+    with pytest.raises(ImageError, match="two different values"):
+        parse_json(f'[{json.dumps(value)}, {{"b": [{{"a": 1, {spelling} 2}}]}}]'.encode())
 
 
 @given(st.binary(), st.none() | st.binary(), st.lists(st.tuples(keys, st.none() | st.binary())), configs)

@@ -109,6 +109,8 @@ def _is_leaf(field: Field) -> bool:
 
 def _evidence(field: Field) -> _Evidence | None:
     value = field.value
+    if isinstance(value, int | float):
+        return None
     if is_object_event(value):
         return _Evidence.OBJECT_EVENT
     if is_tensor(value):
@@ -116,18 +118,18 @@ def _evidence(field: Field) -> _Evidence | None:
             # Two axes are more often a batch of feature vectors.
             return _Evidence.PIXELS if len(value["shape"]) > 2 else _Evidence.NAME
         value = _first(value["data"])
-    named = bool(_IMAGE_NAME.fullmatch(field.name))
     if isinstance(value, str) and is_pointer(value):
         if not value.startswith("/") and "://" not in value:  # The name that the file had, most likely.
             return _Evidence.SIDELINE
         if is_image_name(value.partition("?")[0]):
             return _Evidence.POINTER_TO_IMAGE
-        return _Evidence.POINTER if named or _POINTER_NAME.fullmatch(field.name) else None
+        named = _IMAGE_NAME.fullmatch(field.name) or _POINTER_NAME.fullmatch(field.name)
+        return _Evidence.POINTER if named else None
     if _begins_like_image(value):
         return _Evidence.ENCODED
     if isinstance(value, np.ndarray):
         return _Evidence.PIXELS
-    if not named or not isinstance(value, str | bytes | list | None):
+    if not (isinstance(value, str | bytes | list | None) and _IMAGE_NAME.fullmatch(field.name)):
         return None
     if value and len(value) > 1 and (isinstance(value[0], list) or declared_size(field)):
         return _Evidence.PIXELS

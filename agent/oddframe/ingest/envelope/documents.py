@@ -2,9 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pybase64
+from pydantic_core import from_json
 
 from oddframe.errors import ImageError
 
@@ -72,12 +75,24 @@ def _inner(value: Any) -> Any:
 def _loads(data: bytes) -> Any:
     if len(data) > MOST_VALUES and sum(map(data.count, b",[{")) > MOST_VALUES:
         raise ImageError(f"the JSON holds more than {MOST_VALUES:,} values; send pixels as base64")
+    # This parser is many times faster, but knows only plain UTF-8 and drops a repeated field without a word.
+    # None was dropped if the document's strings account for every quotation mark.
+    with suppress(ValueError):
+        document = from_json(data)
+        if 2 * _count_strings(document) == np.count_nonzero(np.frombuffer(data, np.uint8) == ord('"')):
+            return document
     try:
         return json.loads(data, object_pairs_hook=_without_repeats)
     except RecursionError:
         raise ImageError("the JSON is nested too deeply") from None
     except ValueError as error:
         raise ImageError(f"the message begins like JSON but is not: {error}") from None
+
+
+def _count_strings(value: object) -> int:
+    if isinstance(value, dict):
+        return len(value) + sum(map(_count_strings, value.values()))
+    return sum(map(_count_strings, value)) if isinstance(value, list) else isinstance(value, str)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -21,6 +21,9 @@ _LOGGED_NAMES = _NAMES | {"source": (*_CAMERAS, "streamid", "inferenceservicenam
 _INFERENCE = ("inputs", "instances", "outputs", "predictions")
 _SUBTABLES = ("metadata", "meta", "header", "headers", "parameters", "attributes", "properties")
 
+_Scope = tuple[Field, dict[str, str]]
+"""An object to look in, with its keys by their plain spelling."""
+
 
 @dataclass(frozen=True, slots=True)
 class Place:
@@ -46,14 +49,10 @@ class Labels:
         """By role: source, id and time. There is always a source."""
         found = {role: field for role, path in self._paths.items() if _says(field := _at(path, place))}
         logged = _is_inference_log(place.field)
-        for scope, keys in _scopes(place):
-            for role, names in (_LOGGED_NAMES if logged else _NAMES).items():
-                if (
-                    role not in found
-                    and role not in self._paths
-                    and (usual := _named(scope, keys, role, names))
-                ):
-                    found[role] = usual
+        scopes = list(_scopes(place))
+        for role, names in (_LOGGED_NAMES if logged else _NAMES).items():
+            if role not in self._paths and (usual := _named(scopes, role, names)):
+                found[role] = usual
         if place.pointer and "id" not in self._paths:
             found.setdefault("id", _at((POINTER,), place))
         if "source" not in found:
@@ -77,8 +76,7 @@ def _at(path: Steps, place: Place) -> Field:
     return next(root.select(tuple(next(indices, 0) if step is ... else step for step in path)))
 
 
-def _scopes(place: Place) -> Iterator[tuple[Field, dict[str, str]]]:
-    """Each object to look in, with its keys by their plain spelling."""
+def _scopes(place: Place) -> Iterator[_Scope]:
     for field in place.field.outwards():
         if keys := field.keys_by_name():
             if is_object_event(field.value):
@@ -92,14 +90,12 @@ def _scopes(place: Place) -> Iterator[tuple[Field, dict[str, str]]]:
         yield headers, {plain(key.removeprefix("ce_").removeprefix("ce-")): key for key in headers.value}
 
 
-def _named(scope: Field, keys: dict[str, str], role: str, names: Sequence[str]) -> Field | None:
-    for name in names:
-        if name in keys:
-            field = scope.child(keys[name])
-            if isinstance(field.value, dict) and role == "source":
-                field = field.child("id" if "id" in field.value else "name")
-            if _says(field) and (role == "time" or not isinstance(field.value, dict | list)):
-                return field
+def _named(scopes: Sequence[_Scope], role: str, names: Sequence[str]) -> Field | None:
+    for field in (scope.child(keys[name]) for scope, keys in scopes for name in names if name in keys):
+        if isinstance(field.value, dict) and role == "source":
+            field = field.child("id" if "id" in field.value else "name")
+        if _says(field) and (role == "time" or not isinstance(field.value, dict | list)):
+            return field
     return None
 
 
