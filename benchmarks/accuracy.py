@@ -14,7 +14,7 @@ import click
 import numpy as np
 
 from benchmarks.cameras_footage import highway, vtest
-from benchmarks.paper_tables import markdown
+from benchmarks.tables import markdown
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
 from oddframe.scoring.baseline import Baseline

@@ -1,19 +1,18 @@
 """Are the default rules quiet on clean streams, and quick and right on faulty ones?
 
-python -m benchmarks.cameras [--validation] [--alibi]
-
 The standard streams need Debian's opencv-doc, and one validation clip needs visp-images-data.
 """
 
-import argparse
 import sys
 import time
 from collections import defaultdict
 
+import click
 import numpy as np
 
 from benchmarks import cameras_alibi, cameras_cases, cameras_faults, cameras_footage
 from benchmarks.cameras_cases import FPS, Outcome, replay, spliced
+from benchmarks.tables import markdown
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.fitting import fit
 from oddframe.scoring.scorer import Scorer
@@ -22,19 +21,13 @@ _DAY = 86_400 * FPS
 _STARTS = 4
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument(
-        "--validation", action="store_true", help="the clips and faults that chose the defaults"
-    )
-    parser.add_argument(
-        "--alibi", action="store_true", help="also run alibi-detect, installing it if need be"
-    )
-    parser.add_argument("--days", type=int, default=2, help="of uploads to simulate by resampling")
-    options = parser.parse_args()
-
+@click.command(help=__doc__)
+@click.option("--validation", is_flag=True, help="The clips and faults that chose the defaults.")
+@click.option("--alibi", is_flag=True, help="Also run alibi-detect, installing it if need be.")
+@click.option("--days", default=2, help="Of uploads to simulate by resampling.")
+def main(validation, alibi, days):
     quiet, outcomes, peers, notes = [], [], [], []
-    for source in _validation() if options.validation else _standard():
+    for source in _validation() if validation else _standard():
         print(source.name, file=sys.stderr)
         scorer = Scorer(fit(source.normal, Recipe(), device="cpu"), "cpu")
         clean, norms = scorer.score(source.clean), scorer.baseline.norms
@@ -44,36 +37,21 @@ def main():
         ]
         outcomes += [outcome for outcome in own if outcome.case.reasons]
         quiet.append(_quiet_row(source, own))
-        if norms.independent and options.days:
-            notes.append(_long_run(source.name, clean, norms, options.days))
-        if options.alibi:
+        if norms.independent and days:
+            notes.append(_long_run(source.name, clean, norms, days))
+        if alibi:
             peers += _peer_rows(source)
 
-    _table(("Stream", "Clean frames", "Alerts", "Harmless events that alerted"), quiet)
     listed = [outcome for outcome in outcomes if outcome.case.name in cameras_faults.STANDARD]
-    header = (
-        "Runs",
-        "Caught in time",
-        "Right reason",
-        "One incident, resolved",
-        "Median frames to alert",
-        "Most",
-    )
-    _table(("Fault", *header), _fault_rows(outcomes, lambda outcome: outcome.case.name))
-    _table(("The ten listed faults", *header), _fault_rows(listed, lambda outcome: outcome.source))
     others = [outcome for outcome in outcomes if outcome.case.name in cameras_faults.OTHER]
-    _table(("The other faults", *header), _fault_rows(others, lambda outcome: outcome.source))
-    _table(
-        (
-            "Stream",
-            "alibi-detect's set run length",
-            "Alarms, clean",
-            "Faults: alarm in time",
-            "The same frames, no fault",
-        ),
+    tables = [
+        quiet,
+        _fault_rows("Fault", outcomes, lambda outcome: outcome.case.name),
+        _fault_rows("The ten listed faults", listed, lambda outcome: outcome.source),
+        _fault_rows("The other faults", others, lambda outcome: outcome.source),
         peers,
-    )
-    print(*notes, sep="\n")
+    ]
+    print(*(markdown(rows) for rows in tables if rows), *notes, sep="\n")
 
 
 def _standard():
@@ -100,30 +78,32 @@ def _quiet_row(source, outcomes):
     clean, *events = (outcome for outcome in outcomes if not outcome.case.reasons)
     paged = [event.case.name for event in events if len(event.first) > len(clean.first)]
     which = f": {', '.join(paged)}" if paged else ""
-    return (
-        source.name,
-        len(source.clean),
-        len(clean.first),
-        f"{len(paged)} of {len(events)}{which}" if events else "-",
-    )
+    return {
+        "Stream": source.name,
+        "Clean frames": len(source.clean),
+        "Alerts": len(clean.first),
+        "Harmless events that alerted": f"{len(paged)} of {len(events)}{which}" if events else "-",
+    }
 
 
-def _fault_rows(outcomes, key):
+def _fault_rows(heading, outcomes, key):
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[key(outcome)].append(outcome)
-    for name, group in groups.items():
-        caught = [outcome for outcome in group if outcome.delay]
-        delays = [outcome.delay for outcome in caught]
-        right, single = sum(each.right for each in caught), sum(each.one_incident for each in caught)
-        yield (
-            name,
-            len(group),
-            len(caught),
-            right,
-            single,
-            *((f"{np.median(delays):.0f}", max(delays)) if delays else "--"),
-        )
+    return [{heading: name} | _fault_counts(group) for name, group in groups.items()]
+
+
+def _fault_counts(outcomes):
+    caught = [outcome for outcome in outcomes if outcome.delay]
+    delays = [outcome.delay for outcome in caught]
+    return {
+        "Runs": len(outcomes),
+        "Caught in time": len(caught),
+        "Right reason": sum(each.right for each in caught),
+        "One incident, resolved": sum(each.one_incident for each in caught),
+        "Median frames to alert": f"{np.median(delays):.0f}" if delays else "-",
+        "Most": max(delays, default="-"),
+    }
 
 
 def _long_run(name, clean, norms, days):
@@ -145,17 +125,14 @@ def _peer_rows(source):
         for frames in (source.normal, source.clean, *faulty, *controls)
     )
     for length, (clean, *rest) in cameras_alibi.alarms(normal, streams).items():
-        counts = (
-            f"{sum(map(bool, part))} of {len(cases)}" for part in (rest[: len(cases)], rest[len(cases) :])
-        )
-        yield source.name, f"{length:,}", len(clean), *counts
-
-
-def _table(header, rows):
-    if rows := list(rows):
-        for row in (header, ["---"] * len(header), *rows):
-            print("|", " | ".join(map(str, row)), "|")
-        print()
+        alarmed = list(map(bool, rest))
+        yield {
+            "Stream": source.name,
+            "alibi-detect's set run length": f"{length:,}",
+            "Alarms, clean": len(clean),
+            "Faults: alarm in time": f"{sum(alarmed[: len(cases)])} of {len(cases)}",
+            "The same frames, no fault": f"{sum(alarmed[len(cases) :])} of {len(cases)}",
+        }
 
 
 if __name__ == "__main__":

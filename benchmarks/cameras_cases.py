@@ -1,6 +1,5 @@
 """Streams with a known fault, or none, and what the default rules make of them."""
 
-import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +16,7 @@ from tests.support.data import image_set
 FPS = 10
 FAULT_FRAMES = 60
 HARMLESS_FRAMES = 100
+ODD_SHARE = 0.2
 _COLOUR_FAULTS = ("red and blue swapped", "pink cast", "turned grey")
 
 
@@ -91,24 +91,18 @@ def camera(name, clip, faulty, harmless, starts):
     return Source(name, saved(normal), saved(later), cases)
 
 
-def uploads(name, normal, clean, odd, shares, starts):
-    """Each share of `odd` is mixed in at random, for 400 images."""
-    rng = np.random.default_rng(0)
-    clean, odd = prepared(rng.permutation(clean)), prepared(odd)
-    cases = [Case("clean")]
-    for share, start in itertools.product(shares, np.linspace(200, len(clean) - 1000, starts).astype(int)):
-        mixed = [
-            odd[rng.integers(len(odd))] if rng.random() < share else own for own in clean[start : start + 400]
-        ]
-        cases.append(
-            Case(f"{share:.0%} odd", int(start), mixed, {"unfamiliar content", "blurred"}, within=200)
-        )
-    return Source(name, prepared(normal), clean, cases)
-
-
 def cifar(starts):
-    sets = map(image_set, ("cifar10_train", "cifar10_test", "svhn_test"))
-    return uploads("CIFAR-10, with SVHN", *sets, shares=[0.2], starts=starts)
+    """Uploads of CIFAR-10, with SVHN mixed in at random for 400 images from each of `starts` points."""
+    rng = np.random.default_rng(0)
+    clean, odd = prepared(rng.permutation(image_set("cifar10_test"))), prepared(image_set("svhn_test"))
+    cases = [Case("clean")]
+    for start in np.linspace(200, len(clean) - 1000, starts).astype(int).tolist():
+        stretch = clean[start : start + 400]
+        mixed = [odd[rng.integers(len(odd))] if rng.random() < ODD_SHARE else own for own in stretch]
+        cases.append(
+            Case(f"{ODD_SHARE:.0%} odd", start, mixed, {"unfamiliar content", "blurred"}, within=200)
+        )
+    return Source("CIFAR-10, with SVHN", prepared(image_set("cifar10_train")), clean, cases)
 
 
 def spliced(clean, case, frames):

@@ -43,8 +43,6 @@ def _smear(pixels):
     return levels(sum(np.roll(pixels, step, axis=1).astype(np.float32) for step in range(-4, 5)) / 9)
 
 
-MOVED_FAR = {"moved", "unfamiliar content"}
-
 # The function is None for the one fault that repeats a frame.
 STANDARD = {
     "blur σ 1.5": (faults.blur, {"blurred"}),
@@ -89,7 +87,7 @@ OTHER = {
     "white with noise": (lambda pixels: faults.noise(pixels // 64 + 235, 0.4), {"flat"}),
     "another picture": (
         lambda pixels: faults.noise(_blotches(*pixels.shape[:2]) + pixels % 2, 0.3),
-        MOVED_FAR | {"blurred"},
+        {"moved", "unfamiliar content", "blurred"},
     ),
 }
 

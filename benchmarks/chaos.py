@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 from kafka import KafkaProducer
 
+from benchmarks.tables import markdown
 from oddframe.errors import StoreError
 from oddframe.store.database import Database
 from tests.support.agents import count, pngs, query, toml
@@ -194,14 +195,10 @@ def report(db, sent, plan, webhook, script, crashes):
     )
     bad = sum(what == "bad" for what in sent.values())
     print(f"{len(sent):,} messages ({bad:,} bad), {sum(planted.values())} faults planted; {events}.\n")
-    print("| | Count |\n|---|---|", *(f"| {name} | {value} |" for name, value in faults.items()), sep="\n")
+    print(markdown([{"": name, "Count": value} for name, value in faults.items()]))
     if any(faults.values()):
-        print(
-            *query(
-                db, "SELECT source, rule, reason, started_at, resolved_at, evidence FROM alerts ORDER BY 1, 4"
-            ),
-            sep="\n",
-        )
+        listing = "SELECT source, rule, reason, started_at, resolved_at, evidence FROM alerts ORDER BY 1, 4"
+        print(*query(db, listing), sep="\n")
     return any(faults.values())
 
 

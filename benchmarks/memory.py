@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from kafka import KafkaProducer
 
+from benchmarks.tables import markdown
 from oddframe.store.database import Database
 from tests.support.agents import pngs, query
 from tests.support.baselines import normal_images, tiny_baseline
@@ -30,25 +31,30 @@ def main(total):
         tiny_baseline().save(baseline := Path(folder, "baseline"))
         db = Database(f"sqlite:///{folder}/oddframe.db", create=True)
         print(f"A backlog of {backlog / 1e9:.1f} GB.\n")
-        print("| Messages stored | Memory, MB | Ratio to the first |\n|---|---|---|")
-        with (
-            db,
-            Running(
-                "run", "--kafka", address, "--topic", topic, "--db", db.url, "--baseline", baseline
-            ) as agent,
-        ):
-            first = None
-            for goal in (total // 10, total // 4, total // 2, total * 3 // 4, total):
-                peak = 0
+        command = ("run", "--kafka", address, "--topic", topic, "--db", db.url, "--baseline", baseline)
+        goals = (total // 10, total // 4, total // 2, total * 3 // 4, total)
+        with db, Running(*command) as agent:
+            peaks = [_peak_until(goal, agent, db) for goal in goals]
+    rows = [
+        {
+            "Messages stored": f"{goal:,}",
+            "Memory, MB": f"{peak / 1e6:.0f}",
+            "Ratio to the first": f"{peak / peaks[0]:.2f}",
+        }
+        for goal, peak in zip(goals, peaks, strict=True)
+    ]
+    print(markdown(rows))
 
-                def reached(goal=goal):
-                    nonlocal peak
-                    peak = max(peak, agent.memory())
-                    return (query(db, "SELECT max(id) FROM frames")[0][0] or 0) >= goal
 
-                wait_until(reached, 3600, 2)
-                first = first or peak
-                print(f"| {goal:,} | {peak / 1e6:.0f} | {peak / first:.2f} |", flush=True)
+def _peak_until(goal, agent, db):
+    readings = []
+
+    def reached():
+        readings.append(agent.memory())
+        return (query(db, "SELECT max(id) FROM frames")[0][0] or 0) >= goal
+
+    wait_until(reached, 3600, 2)
+    return max(readings)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import click
 import numpy as np
 import torch
 
-from benchmarks.paper_tables import markdown
+from benchmarks.tables import markdown
 from oddframe_models import pixelcnn
 from oddframe_models.density import Density
 from oddframe_models.families import PRESETS, build

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarks.tables import markdown
 from oddframe.scoring.evaluation import Floats, separation
 
 _ODD = ("Constant", "Omniglot", "MNIST", "FashionMNIST", "SVHN", "CIFAR-100", "TrafficSign", "Noise")
@@ -56,11 +57,6 @@ class Trial:
 
     def auroc(self, odd: str, score: str) -> float:
         return separation(self.sets[self.normal][score], self.sets[odd][score]).auroc
-
-
-def markdown(rows: Sequence[Mapping[str, object]]) -> str:
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *([str(value) for value in row.values()] for row in rows)]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def aurocs(trial: Trial) -> str:

@@ -23,6 +23,7 @@ import psutil
 import psycopg
 
 from benchmarks.queries_data import LIVE_FPS, SOURCES, load, write
+from benchmarks.tables import markdown
 from oddframe.store import facts
 from oddframe.store.database import Database
 from oddframe.text import iso
@@ -239,14 +240,22 @@ def _report(kind, urls, ends, scores, repeats):
             times[f"`oddframe {name}`, start to exit, median of 5"] = [], starts
     small, large = (f"{size:,} rows" for size in urls)
     print(f"\n{kind}: {rate:.0f} frames a second written meanwhile, load average {os.getloadavg()[0]:.1f}\n")
-    print(f"| Milliseconds, median of {repeats} | {small} | {large} | Ratio | Slowest | Mean CPU, {large} |")
-    print("|---|--:|--:|--:|--:|--:|")
+    rows = []
     for name, (smaller, larger) in times.items():
         clock, cpu = zip(*larger, strict=True)
         many = statistics.median(clock)
         few = statistics.median(each for each, _ in smaller) if smaller else None
-        both = f"{few:.0f} | {many:.0f} | {many / few:.2f}" if few else f" | {many:.0f} | "
-        print(f"| {name} | {both} | {max(clock):.0f} | {statistics.mean(cpu):.0f} |")
+        rows.append(
+            {
+                f"Milliseconds, median of {repeats}": name,
+                small: f"{few:.0f}" if few else "",
+                large: f"{many:.0f}",
+                "Ratio": f"{many / few:.2f}" if few else "",
+                "Slowest": f"{max(clock):.0f}",
+                f"Mean CPU, {large}": f"{statistics.mean(cpu):.0f}",
+            }
+        )
+    print(markdown(rows))
 
 
 if __name__ == "__main__":
