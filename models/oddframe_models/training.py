@@ -14,10 +14,8 @@ from torch import Generator, Tensor
 from oddframe_models.checkpoint import Checkpoint
 from oddframe_models.density import Density
 from oddframe_models.errors import Diverged
-from oddframe_models.schedule import Course, Preset, Schedule
+from oddframe_models.schedule import Course, Schedule
 from oddframe_models.stepper import Stepper
-
-__all__ = ["Diverged", "Preset", "Schedule", "Training", "train"]
 
 Augment = Callable[[Tensor, Generator], Tensor]
 
@@ -140,17 +138,14 @@ class _Run:
 
     def _batches(self) -> Iterator[Tensor]:
         first_epoch, skip = divmod(self.course.step, self.epoch_steps)
+        chunk_size = self.batch * math.ceil(_AUGMENT_AT_ONCE / self.batch)
         for epoch in itertools.count(first_epoch):
             generator = self._generator(1, epoch)
             order = torch.randperm(len(self.images), generator=generator)[: self.epoch_steps * self.batch]
-            chunks = (
-                self.images[rows]
-                for rows in torch.split(order, self.batch * -(-_AUGMENT_AT_ONCE // self.batch))
-            )
+            chunks = (self.images[rows] for rows in torch.split(order, chunk_size))
             shown = (self.augment(chunk, generator) if self.augment else chunk for chunk in chunks)
-            yield from itertools.islice(
-                (batch for chunk in shown for batch in torch.split(chunk, self.batch)), skip, None
-            )
+            batches = (batch for chunk in shown for batch in torch.split(chunk, self.batch))
+            yield from itertools.islice(batches, skip, None)
             skip = 0
 
     def _check_is_due(self, share_before: float) -> bool:
@@ -163,15 +158,12 @@ class _Run:
         """Every check scores the same images, as many as the first could afford."""
         course, deadline = self.course, time.monotonic() + seconds
         wanted = course.judged or max(_CHECK_BATCH, int(self.schedule.steps * self.batch * _CHECK_SHARE))
+        chunk_size = _CHECK_BATCH * (8 if self.device.type == "cuda" else 1)
         total, count = 0.0, 0
         self.model.eval()
-        for chunk in torch.split(
-            self.held_out[:wanted], _CHECK_BATCH * (8 if self.device.type == "cuda" else 1)
-        ):
-            total, count = (
-                total + float(self.model.assess(chunk.to(self.device)).nll.sum()),
-                count + len(chunk),
-            )
+        for chunk in torch.split(self.held_out[:wanted], chunk_size):
+            total += float(self.model.assess(chunk.to(self.device)).nll.sum())
+            count += len(chunk)
             if course.judged is None and time.monotonic() > deadline:
                 break
         self.model.train()

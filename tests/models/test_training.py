@@ -6,8 +6,8 @@ import torch
 
 from oddframe_models import training
 from oddframe_models.errors import Diverged, ModelError
-from oddframe_models.schedule import PAPER, Course
-from oddframe_models.training import Schedule, train
+from oddframe_models.schedule import PAPER, Course, Schedule
+from oddframe_models.training import train
 from tests.support.models import fresh_model, smooth_images
 
 IMAGES, HELD_OUT = smooth_images(24), smooth_images(8, seed=1)

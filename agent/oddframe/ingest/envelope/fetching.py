@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ _BLOCK = 2**16
 _PAUSES = (0.1, 0.5)
 
 
-class _Passing(ImageError):
+class _Transient(ImageError):
     """A failure that another try may not meet."""
 
 
@@ -31,9 +32,8 @@ class Fetcher:
         headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
         # A compressed body could grow past the limit in one step.
         self._http = httpx.Client(headers={"Accept-Encoding": "identity"} | headers)
-        self._s3: Any = (
-            _s3_client(settings) if any(Pointer(p).scheme == "s3" for p in settings.allow) else None
-        )
+        uses_s3 = any(Pointer(prefix).scheme == "s3" for prefix in settings.allow)
+        self._s3: Any = _s3_client(settings) if uses_s3 else None
 
     def fetch(self, wanted: Sequence[tuple[Pointer, int]]) -> list[bytes | ImageError]:
         """For each pointer and the most bytes that it may give."""
@@ -58,7 +58,7 @@ class Fetcher:
             try:
                 self._allowed.check(pointer)
                 return read(pointer, limit, deadline)
-            except _Passing as error:
+            except _Transient as error:
                 pause = next(pauses, math.inf)
                 if time.monotonic() + pause >= deadline:
                     return error
@@ -72,9 +72,8 @@ class Fetcher:
             if path.exists() and not path.is_file():
                 raise ImageError("it is not a regular file")
             with path.open("rb") as file:
-                return self._collect(
-                    iter(partial(file.read, _BLOCK), b""), path.stat().st_size, limit, deadline
-                )
+                blocks = iter(partial(file.read, _BLOCK), b"")
+                return self._collect(blocks, path.stat().st_size, limit, deadline)
         except OSError as error:
             raise ImageError(f"cannot read it: {error.strerror}") from None
 
@@ -97,7 +96,7 @@ class Fetcher:
         except (httpx.InvalidURL, httpx.UnsupportedProtocol, ValueError):
             raise ImageError("it is not a usable address, or redirects to one that is not") from None
         except httpx.HTTPError as error:
-            raise _Passing(f"cannot fetch it: {error}") from None
+            raise _Transient(f"cannot fetch it: {error}") from None
         raise ImageError(f"it redirects more than {_REDIRECTS} times")
 
     def _object(self, pointer: Pointer, limit: int, deadline: float) -> bytes:
@@ -106,17 +105,13 @@ class Fetcher:
         bucket, key = bucket_and_key(pointer.uri)
         try:
             answer = self._s3.get_object(Bucket=bucket, Key=key)
-            try:
-                return self._collect(
-                    answer["Body"].iter_chunks(_BLOCK), answer["ContentLength"], limit, deadline
-                )
-            finally:
-                answer["Body"].close()
+            with closing(answer["Body"]) as body:
+                return self._collect(body.iter_chunks(_BLOCK), answer["ContentLength"], limit, deadline)
         except ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             raise _refusal(status, error.response["Error"].get("Code", "")) from None
         except BotoCoreError as error:
-            raise _Passing(f"cannot fetch it: {error}") from None
+            raise _Transient(f"cannot fetch it: {error}") from None
 
     def _collect(self, blocks: Iterable[bytes], declared: int, limit: int, deadline: float) -> bytes:
         too_large = ImageError(f"it is larger than {limit:,} bytes (envelope.pointers.max_bytes)")
@@ -140,9 +135,8 @@ class Fetcher:
 
 
 def _refusal(status: int, phrase: str) -> ImageError:
-    return (_Passing if status >= 500 or status == 429 else ImageError)(
-        f"the server answered {status} {phrase}"
-    )
+    kind = _Transient if status >= 500 or status == 429 else ImageError
+    return kind(f"the server answered {status} {phrase}")
 
 
 def _s3_client(settings: PointerSettings) -> Any:
