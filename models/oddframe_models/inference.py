@@ -1,7 +1,8 @@
 """Scoring images as fast as the device allows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from oddframe_models.density import SIDE, Assessment, Density
 from oddframe_models.errors import ModelError
 from oddframe_models.layers import narrowed
+from oddframe_models.local import Local
 from oddframe_models.replay import Replayer
 
 _CPU_CHUNK = 16
@@ -46,13 +48,16 @@ class Runner:
         torch.empty(_KEPT_BYTES, dtype=torch.uint8)
         narrow = narrowed(model, self._device)
         self._narrow = self._prepare(narrow) if narrow else None
+        mixes = isinstance(model, Local) and self._device.type == "cpu"
+        self.group: Hashable = tuple(model.size.items()) if mixes else id(self)
+        """Runners of one group can share a call of `run_each`."""
 
     @torch.inference_mode()
     def __call__(self, images: NDArray[np.uint8]) -> Assessment:
         """Score (N, 32, 32, 3) pixels. The result is on the CPU."""
         if not len(images):
             return Assessment(*(column[:0] for column in self(np.zeros((1, SIDE, SIDE, 3), np.uint8))))
-        pixels = torch.from_numpy(np.require(images, np.uint8, ["C", "W"])).permute(0, 3, 1, 2)
+        pixels = _as_tensor(images)
         if self._narrow is None:
             return _joined(self._exact(pixels))
         varied = torch.from_numpy(_repeats(images) < _MOST_REPEATS)
@@ -76,6 +81,20 @@ class Runner:
         if self._device.type == "cuda":
             return Replayer(model, self._device)
         return lambda pixels: [model.assess(chunk) for chunk in torch.split(pixels, _CPU_CHUNK)]
+
+
+@torch.inference_mode()
+def run_each(runners: Sequence[Runner], images: NDArray[np.uint8]) -> Assessment:
+    """Each image by its own runner. A pass costs as much as three images, and live cameras bring one each."""
+    if len(set(runners)) == 1:
+        return runners[0](images)
+    models, pixels = [cast("Local", runner._model) for runner in runners], _as_tensor(images)
+    chunks = (slice(at, at + _CPU_CHUNK) for at in range(0, len(images), _CPU_CHUNK))
+    return _joined([Local.assess_each(models[chunk], pixels[chunk]) for chunk in chunks])
+
+
+def _as_tensor(images: NDArray[np.uint8]) -> Tensor:
+    return torch.from_numpy(np.require(images, np.uint8, ["C", "W"])).permute(0, 3, 1, 2)
 
 
 def _joined(parts: list[Assessment]) -> Assessment:

@@ -10,6 +10,9 @@ It is also why the network would predict a flat area as well as a compressor doe
 So it always allows for about a level of sensor noise, which costs photographs almost nothing.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,6 +31,17 @@ _LEAST_UNIT = 0.25
 _FIRST_UNIT = 32.0
 """Of the first pixel, which has no neighbours."""
 _NOISE_SCALE = 0.75
+
+
+class _Weights(NamedTuple):
+    """One model's, or with an axis in front, a model's for each image."""
+
+    first: Tensor
+    position: Tensor
+    second: Tensor
+    second_bias: Tensor
+    last: Tensor
+    last_bias: Tensor
 
 
 class Local(Density):
@@ -65,7 +79,11 @@ class Local(Density):
         for name, constant in constants.items():
             self.register_buffer(name, constant, persistent=False)
 
-    def _predict(self, pixels: Tensor) -> tuple[Mixture, Tensor]:
+    def _weights(self) -> _Weights:
+        first, second, last = self.first, self.second, self.last
+        return _Weights(first.weight, self.position, second.weight, second.bias, last.weight, last.bias)
+
+    def _predict(self, pixels: Tensor, weights: _Weights) -> tuple[Mixture, Tensor]:
         """For (N, 3, 1024) levels: their mixture, and the logarithm of their units."""
         # In a flattened image each neighbour is a whole slice. Those that wrap around a side are masked.
         reach = max(self._lags)
@@ -82,20 +100,29 @@ class Local(Density):
         features[:, -2].copy_(log_unit).sub_(1)
         features[:, -1].div_(64)
 
-        hidden = _layer(self.first.weight, self.position, features.flatten(1, 2)).relu_()
-        hidden = _layer(self.second.weight, self.second.bias[:, None], hidden).relu_()
-        outputs = _layer(self.last.weight, self.last.bias[:, None], hidden)
+        hidden = _layer(weights.first, weights.position, features.flatten(1, 2)).relu_()
+        hidden = _layer(weights.second, weights.second_bias[..., None], hidden).relu_()
+        outputs = _layer(weights.last, weights.last_bias[..., None], hidden)
         mixture = Mixture(outputs, anchor.cumsum(1).add_(128), unit)
         mixture.allow_for_noise(_NOISE_SCALE)
         return mixture, log_unit
 
     def loss(self, images: Tensor) -> Tensor:
         pixels = _levels(images)
-        return self._predict(pixels)[0].bits(pixels).mean() / 3
+        return self._predict(pixels, self._weights())[0].bits(pixels).mean() / 3
 
     def assess(self, images: Tensor) -> Assessment:
+        return self._assess(images, self._weights())
+
+    @classmethod
+    def assess_each(cls, models: Sequence[Self], images: Tensor) -> Assessment:
+        """Each image by its own model, in one pass. The models are of one size."""
+        weights = zip(*(model._weights() for model in models), strict=True)
+        return models[0]._assess(images, _Weights(*map(torch.stack, weights)))
+
+    def _assess(self, images: Tensor, weights: _Weights) -> Assessment:
         pixels = _levels(images)
-        mixture, log_unit = self._predict(pixels)
+        mixture, log_unit = self._predict(pixels, weights)
         residuals = mixture.residuals(pixels)
         bits = mixture.channel_bits(pixels, residuals)
         misses = residuals.abs_().mul_(mixture.sharpness).clamp_(max=4).mul_(mixture.weights).sum(2)
@@ -117,7 +144,8 @@ class Local(Density):
         # The pixels of one slanted line do not see each other, so they are drawn together.
         lines = places // SIDE * (self.size["radius"] + 1) + places % SIDE
         for line in range(int(lines.max()) + 1):
-            pixels = torch.where(lines == line, self._predict(pixels)[0].sample(generator), pixels)
+            mixture, _ = self._predict(pixels, self._weights())
+            pixels = torch.where(lines == line, mixture.sample(generator), pixels)
         return pixels.view(count, 3, SIDE, SIDE).to(torch.uint8)
 
 

@@ -6,9 +6,11 @@ import pytest
 from oddframe.config.images import ImageSettings
 from oddframe.errors import BaselineError, ImageError
 from oddframe.imaging.pool import Pool
+from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.scorer import Scorer, score_images
-from tests.support.baselines import normal_images, prepared, tiny_baseline
+from oddframe.scoring.fitting import fit
+from oddframe.scoring.scorer import Scorer, score_each, score_images
+from tests.support.baselines import camera_frames, normal_images, prepared, tiny_baseline
 from tests.support.data import constant_images, noise_images
 
 
@@ -30,6 +32,27 @@ def test_a_score_does_not_depend_on_its_batch(scorer):
         (alone,) = scorer.score([frame])
         assert alone.scene.s == pytest.approx(together.scene.s, abs=1e-4)
         assert alone.surprise == pytest.approx(together.surprise, abs=1e-3)
+
+
+def test_frames_of_several_baselines_score_together_as_they_do_alone(scorer):
+    def scorer_of(images, recipe):
+        return Scorer(fit(prepared(images, recipe), recipe, time_budget=2, device="cpu"), "cpu")
+
+    scorers = [
+        scorer,
+        scorer_of(camera_frames(100), Recipe()),
+        scorer_of(camera_frames(100), Recipe(compressors=("png",))),
+    ]
+    images = [*camera_frames(12, seed=2), *normal_images(3)]
+    pairs = [(each, *prepared([image], each.baseline.recipe)) for image in images for each in scorers]
+    for (each, frame), together in zip(pairs, score_each(pairs), strict=True):
+        (alone,) = each.score([frame])
+        assert together.baseline == each.baseline.hash
+        assert together.scene.s == pytest.approx(alone.scene.s, abs=1e-4)
+        assert (together.detail and together.detail.s) == pytest.approx(
+            alone.detail and alone.detail.s, abs=1e-4
+        )
+        assert together.surprise == pytest.approx(alone.surprise, abs=1e-3)
 
 
 def test_a_baseline_of_small_images_scores_a_large_one_by_its_scene(scorer):

@@ -21,7 +21,7 @@ from oddframe.scoring.calibration import calibrate_surprise
 from oddframe.scoring.heat import Heat
 from oddframe.scoring.look import Look, are_independent, calibrate
 from oddframe.scoring.manifest import Backbone, Manifest, Summary, ViewSummary
-from oddframe.scoring.readings import as_scores, read
+from oddframe.scoring.readings import Reader, as_scores, read
 from oddframe.scoring.teaching import Teacher
 from oddframe.scoring.threads import few_threads
 from oddframe.scoring.upright import Upright
@@ -150,7 +150,7 @@ class _Fit:
         calibration = calibrate_surprise(
             judged,
             holdout.Split(self.split.held[indices], self.split.folds[indices]),
-            read(runner, judged, detail=True),
+            read([Reader(runner)] * len(judged), judged),
             upright,
             None if features is None else features[indices],
             video=self.video,

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from oddframe.imaging.prepared import SIDE, Prepared
 from oddframe.records import Score, ViewScore
-from oddframe_models.inference import Runner
+from oddframe_models.inference import Runner, run_each
 from oddframe_models.mixture import decorrelate
 
 _CHUNK = 1024
@@ -32,31 +32,43 @@ class Readings(NamedTuple):
         return ~self.detail[:, 1].isnan().numpy()
 
 
-def read(runner: Runner, frames: Sequence[Prepared], *, detail: bool) -> Readings:
-    detailed = [index for index, frame in enumerate(frames) if detail and frame.detail is not None]
-    views = [(frame.scene, frame.lengths[0]) for frame in frames]
-    views += [(frame.detail, frame.lengths[1]) for frame in frames if detail and frame.detail is not None]
-    rows = torch.cat([_statistics(runner, views[at : at + _CHUNK]) for at in range(0, len(views), _CHUNK)])
+class Reader(NamedTuple):
+    runner: Runner
+    detail: bool = True
+    """Whether detail views are read too."""
+
+
+def read(readers: Sequence[Reader], frames: Sequence[Prepared]) -> Readings:
+    """Each frame by its own reader. The runners are of one group, and the frames have the same compressors."""
+    pairs = list(zip(readers, frames, strict=True))
+    views = [(reader.runner, frame.scene, frame.lengths[0]) for reader, frame in pairs]
+    detailed = []
+    for index, (reader, frame) in enumerate(pairs):
+        if reader.detail and frame.detail is not None:
+            views.append((reader.runner, frame.detail, frame.lengths[1]))
+            detailed.append(index)
+    rows = torch.cat([_statistics(views[at : at + _CHUNK]) for at in range(0, len(views), _CHUNK)])
     details = rows.new_full((len(frames), rows.shape[1]), torch.nan)
     details[detailed] = rows[len(frames) :]
     return Readings(rows[: len(frames)], details)
 
 
-def _statistics(runner: Runner, views: Sequence[tuple[NDArray[np.uint8], NDArray[np.float32]]]) -> Tensor:
-    pixels, lengths = map(np.array, zip(*views, strict=True))
-    assessment = runner(pixels)
+def _statistics(views: Sequence[tuple[Runner, NDArray[np.uint8], NDArray[np.float32]]]) -> Tensor:
+    runners, *columns = zip(*views, strict=True)
+    pixels, lengths = map(np.array, columns)
+    assessment = run_each(runners, pixels)
     # Summing rows first keeps the long axis innermost.
     sums = pixels.reshape(-1, SIDE, 3 * SIDE).sum(1, np.uint16).reshape(-1, SIDE, 3).sum(1, np.float32)
     levels = pixels.reshape(len(pixels), -1)
     clipped = np.stack([(levels == end).view(np.uint8).sum(1, np.uint16) for end in (0, 255)], 1)
-    columns = [
+    statistics = [
         assessment.nll[:, None],
         torch.from_numpy(lengths),
         decorrelate(torch.from_numpy(sums)) / (64 * _PIXELS),
         torch.from_numpy(np.sqrt(0.001 + clipped / (3 * _PIXELS))),
         assessment.statistics,
     ]
-    return torch.cat([column.double() for column in columns], 1)
+    return torch.cat([column.double() for column in statistics], 1)
 
 
 def channels_first(views: Sequence[NDArray[np.uint8]]) -> Tensor:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from oddframe.config.images import ImageSettings
@@ -20,7 +22,7 @@ from oddframe.scoring.backbone import embedder, large_views
 from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.heat import Heat
 from oddframe.scoring.look import Look
-from oddframe.scoring.readings import as_scores, channels_first, read
+from oddframe.scoring.readings import Reader, Readings, as_scores, channels_first, read
 from oddframe.scoring.surprise import Surprise
 from oddframe.scoring.threads import few_threads
 from oddframe_models.errors import ModelError
@@ -36,27 +38,29 @@ class Scorer:
         manifest, self._family = baseline.manifest, baseline.summary.model
         try:
             place = pick_device(device)
-            self._runner = Runner(restore(self._family, manifest.size, baseline.part("model")), place)
+            runner = Runner(restore(self._family, manifest.size, baseline.part("model")), place)
         except ModelError as error:
             raise BaselineError(str(error)) from error
         self._embed = embedder(manifest.backbone, place) if manifest.backbone else None
         self._witnesses = {
             name: witnesses.restore(name, baseline.part(name)) for name in baseline.summary.witnesses
         }
+        self._reader = Reader(runner, detail="detail" in self._witnesses)
         self._surprise = Surprise.from_arrays(baseline.part("surprise"))
         self._look = Look.from_arrays(baseline.part("look"))
         self._heat = Heat(**witnesses.tensors(baseline.part("heat")))
 
     def score(self, frames: Sequence[Prepared]) -> list[Score | ImageError]:
         """`frames` were prepared by the baseline's recipe. A detail view counts only if the baseline knows those."""
-        if not frames:
-            return []
-        inputs = {"meaning": self._embed(large_views(frames))} if self._embed else {}
+        return score_each([(self, frame) for frame in frames])
+
+    def _scores(self, frames: Sequence[Prepared], readings: Readings) -> list[Score | ImageError]:
+        inputs = readings._asdict()
+        if self._embed:
+            inputs["meaning"] = self._embed(large_views(frames))
+        if "upright" in self._witnesses:
+            inputs["upright"] = channels_first([frame.scene for frame in frames])
         with few_threads(self._family):
-            readings = read(self._runner, frames, detail="detail" in self._witnesses)
-            inputs |= readings._asdict()
-            if "upright" in self._witnesses:
-                inputs["upright"] = channels_first([frame.scene for frame in frames])
             oddness = {
                 name: witness(inputs[name]).double().numpy() for name, witness in self._witnesses.items()
             }
@@ -76,7 +80,24 @@ class Scorer:
         """(N, 32, 32) where each scene departs from the baseline, on one scale for all frames."""
         scenes = np.array([frame.scene for frame in frames], np.uint8).reshape(-1, SIDE, SIDE, 3)
         with few_threads(self._family):
-            return self._heat(self._runner(scenes).pixel_bits).numpy()
+            return self._heat(self._reader.runner(scenes).pixel_bits).numpy()
+
+
+def score_each(pairs: Sequence[tuple[Scorer, Prepared]]) -> list[Score | ImageError]:
+    """Each frame by its own scorer, in order. Baselines with models of one size share a pass of the model."""
+    groups: dict[Hashable, dict[Scorer, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index, (scorer, _) in enumerate(pairs):
+        groups[scorer._reader.runner.group, scorer.baseline.recipe.compressors][scorer].append(index)
+    scores: dict[int, Score | ImageError] = {}
+    for group in groups.values():
+        ordered = [pairs[index] for indices in group.values() for index in indices]
+        with few_threads(ordered[0][0]._family):
+            readings = read([scorer._reader for scorer, _ in ordered], [frame for _, frame in ordered])
+        parts = (torch.split(rows, list(map(len, group.values()))) for rows in readings)
+        for (scorer, indices), scene, detail in zip(group.items(), *parts, strict=True):
+            own = scorer._scores([pairs[index][1] for index in indices], Readings(scene, detail))
+            scores.update(zip(indices, own, strict=True))
+    return [scores[index] for index in range(len(pairs))]
 
 
 def score_images(

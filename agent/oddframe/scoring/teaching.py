@@ -12,7 +12,7 @@ from torch import Generator, Tensor
 
 from oddframe.errors import FitError
 from oddframe.imaging.prepared import Prepared
-from oddframe.scoring.readings import channels_first, read
+from oddframe.scoring.readings import Reader, channels_first, read
 from oddframe.scoring.threads import few_threads
 from oddframe_models.errors import ModelError
 from oddframe_models.families import PRESETS, build
@@ -50,9 +50,9 @@ class Teacher:
         """Seconds that the model takes to read a frame."""
         runner, probe = Runner(self.model, self.device), frames[: 256 if self.device.type == "cuda" else 8]
         with few_threads(self.model.family):
-            read(runner, probe, detail=True)  # The first call pays for setting up.
+            read([Reader(runner)] * len(probe), probe)  # The first call pays for setting up.
             began = time.monotonic()
-            read(runner, probe, detail=True)
+            read([Reader(runner)] * len(probe), probe)
         return max(time.monotonic() - began, 1e-6) / len(probe)
 
     def teach(

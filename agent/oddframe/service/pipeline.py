@@ -1,7 +1,6 @@
 """Takes one micro-batch from frames to rows."""
 
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
 from oddframe.ingest.stream import Batch
 from oddframe.records import Frame, Outcome, Score
-from oddframe.scoring.scorer import Scorer
+from oddframe.scoring.scorer import Scorer, score_each
 from oddframe.service.gallery import Sitter
 from oddframe.service.roster import Lane, Roster
 from oddframe.service.shelf import Shelf
@@ -102,20 +101,17 @@ class Pipeline:
 
     def score(self, flight: Flight) -> None:
         results = iter(flight.prepared.result())
-        groups: dict[Scorer, list[Task]] = defaultdict(list)
         for task in flight.tasks:
             for recipe, result in zip(task.recipes, results, strict=False):
                 if isinstance(result, Prepared):
                     task.views[recipe] = result
                 else:
                     task.status, task.error, task.scorers, task.sampled = "rejected", str(result), (), None
-            for scorer in task.scorers:
-                groups[scorer].append(task)
+        turns = [(task, scorer) for task in flight.tasks for scorer in task.scorers]
         with self._shelf.lock:
-            for scorer, tasks in groups.items():
-                scores = scorer.score([task.views[scorer.baseline.recipe] for task in tasks])
-                for task, score in zip(tasks, scores, strict=True):
-                    task.take(scorer, score)
+            scores = score_each([(scorer, task.views[scorer.baseline.recipe]) for task, scorer in turns])
+        for (task, scorer), score in zip(turns, scores, strict=True):
+            task.take(scorer, score)
 
     def store(self, flight: Flight) -> dict[int, Task]:
         """In one transaction. Returns, by id, the frames that are new as opposed to replayed."""
