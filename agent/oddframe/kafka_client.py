@@ -1,6 +1,5 @@
 """Makes kafka-python's clients from one table of settings."""
 
-import difflib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from kafka.errors import KafkaError, for_code
 from pydantic import TypeAdapter
 
 from oddframe.errors import ConfigError, StreamError
+from oddframe.text import did_you_mean
 
 _KNOWN: dict[str, Any] = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 _DEFAULTS = {"client_id": "oddframe", "metrics_enabled": False, "reconnect_backoff_max_ms": 2000}
@@ -62,8 +62,7 @@ def _typed(key: str, value: object) -> object:
     if key in _OURS:
         raise ConfigError(f"kafka_client.{key} cannot be set: {_OURS[key]}")
     if key not in _KNOWN:
-        hint = "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(key, _KNOWN, 1))
-        raise ConfigError(f"kafka_client.{key} is not a setting of kafka-python{hint}")
+        raise ConfigError(f"kafka_client.{key} is not a setting of kafka-python{did_you_mean(key, _KNOWN)}")
     default = _KNOWN[key]
     if isinstance(value, str) and isinstance(default, int | float) and (key, value) != ("acks", "all"):
         # An environment variable is always text.

@@ -1,5 +1,7 @@
-"""Users' text and times, made safe for where they are going."""
+"""Text and times, written for people."""
 
+import difflib
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 
@@ -10,11 +12,9 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def cell(value: object) -> object:
-    """A CSV value that a spreadsheet will not run as a formula."""
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "\n")):
-        return f"'{value}"
-    return value
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of an error about an unknown word; empty if nothing is close."""
+    return "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(word, known, 1))
 
 
 def iso(time: float | None) -> str | None:

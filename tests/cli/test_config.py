@@ -1,4 +1,5 @@
 import json
+import os
 import re
 
 import pytest
@@ -37,6 +38,34 @@ def test_a_flag_beats_its_variable_which_beats_the_commands_table_which_beats_a_
     assert [len(run.stdout.splitlines()) for run in runs] == [1, 2, 3, 4]
 
 
+def test_a_flag_beats_a_key_that_this_command_could_not_take(top):
+    assert len(top("k = [1, 2]", "-k", "4").stdout.splitlines()) == 4
+
+
+def test_a_file_that_is_a_pipe_is_obeyed(top):
+    reading, writing = os.pipe()
+    os.write(writing, b"k = 2")
+    os.close(writing)
+    with os.fdopen(reading):
+        assert len(top("", "--config", f"/dev/fd/{reading}").stdout.splitlines()) == 2
+
+
+def test_help_prints_no_secret_from_the_file(top):
+    shown = top("db = 'postgresql://me:hunter2@db/oddframe'", "--help").stdout
+    assert "--db" in shown
+    assert "hunter2" not in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [("score = 's'", "score a"), ("[score]\nformat = 'csv'", "evaluate --normal a --odd a")],
+)
+def test_the_score_command_and_the_score_flag_are_told_apart(tmp_path, text, command):
+    (path := tmp_path / "c.toml").write_text(text)
+    done = CliRunner().invoke(main, f"{command} --baseline absent --config {path}", catch_exceptions=False)
+    assert "cannot read the baseline absent" in done.stderr
+
+
 def test_a_file_saved_on_windows_reads_the_same(top):
     assert len(top("\ufeff# é\r\nk = 2\r\n").stdout.splitlines()) == 2
 
@@ -44,11 +73,11 @@ def test_a_file_saved_on_windows_reads_the_same(top):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("topics = 'a'", "unknown key 'topics'; did you mean 'topic'"),
-        ("topics = ['a']", "unknown key 'topics'; did you mean 'topic'"),
-        ("[top]\nsinse = '1h'", r"\[top\] has the unknown key 'sinse'; did you mean 'since'"),
+        ("topics = 'a'", "unknown key 'topics'; did you mean topic"),
+        ("topics = ['a']", "unknown key 'topics'; did you mean topic"),
+        ("[top]\nsinse = '1h'", r"\[top\] has the unknown key 'sinse'; did you mean since"),
         ("[kafka]\nservers = 'a'", r"go under \[kafka_client\]"),
-        ("[retension]\nframes = '1d'", "unknown table 'retension'; did you mean 'retention'"),
+        ("[retension]\nframes = '1d'", "unknown table 'retension'; did you mean retention"),
         ("[retention]\nframes = '1 month'", "retention.frames: '1 month' is not a duration"),
         ("[retention]\nframes = 30", "retention.frames: .* needs a unit"),
         ("[[rules]]\nkind = 'drift'\nsensitivty = 2", r"rules\[1\].drift.sensitivty: unknown key"),
@@ -57,7 +86,9 @@ def test_a_file_saved_on_windows_reads_the_same(top):
         ("[[receivers]]\nkind = 'webhook'\nurl = 'hunter2'", "must be an http"),
         ("[[receivers]]\nkind='log'\n[[receivers]]\nkind='log'", "two receivers are called 'log'"),
         ("db = '${ABSENT}'", r"uses \$\{ABSENT\}"),
-        ("k = 2.5", "not a valid integer"),
+        ("[runn]\nport = 1", "unknown table 'runn'; did you mean run"),
+        ("config = 'other.toml'", "unknown key 'config'"),
+        ("k = 2.5", "c.toml: k: '2.5' is not a valid integer"),
         ("k = [1]", "one value, not a list"),
         ("k = ", "not valid TOML"),
         ("k = 1".encode("utf-16"), "not UTF-8"),

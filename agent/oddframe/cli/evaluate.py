@@ -25,7 +25,7 @@ _RATE = click.FloatRange(1e-9, 1, max_open=True)
 _Found = Sequence[tuple[str, "Payload | Path"]]
 
 
-@click.command()
+@click.command("evaluate")
 @click.option("--baseline", required=True, type=_PATH, help="A file that `fit` wrote.")
 @click.option(
     "--normal", required=True, multiple=True, type=_PATH, help="Normal images that the baseline has not seen."

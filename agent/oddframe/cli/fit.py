@@ -23,7 +23,7 @@ _OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
 """Of a budget: for Python to start and to end, and for a busy machine to be slower than foreseen."""
 
 
-@click.command()
+@click.command("fit")
 @click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="Where to write the baseline.")
 @click.option(

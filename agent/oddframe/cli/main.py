@@ -8,24 +8,17 @@ import click
 from oddframe.cli.configured import configured
 from oddframe.errors import OddframeError
 
-_COMMANDS = [
+_MODULES = [
     *("demo", "fit", "score", "evaluate", "sample", "explain"),
     *("send", "inspect", "run", "serve"),
-    *("top", "alerts", "sources", "retire", "baselines", "backtest", "test-alert"),
+    *("top", "alerts", "sources", "retire", "baselines", "backtest", "test_alert"),
 ]
 
 
 class _Commands(click.Group):
-    """Each command lives in the module of its name, which is imported when it is asked for."""
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return _COMMANDS
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module = importlib.import_module(f"oddframe.cli.{cmd_name.replace('-', '_')}")
-        return configured(module.command)
+        """In the order of use, where click would sort them."""
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -34,7 +27,11 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[configured(importlib.import_module(f"oddframe.cli.{name}").command) for name in _MODULES],
+    context_settings={"show_default": True, "help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="oddframe")
 def main() -> None:
     """Say when a vision pipeline's images stop looking normal."""

@@ -10,7 +10,7 @@ _GAP = 1
 _ZOOM = 3
 
 
-@click.command()
+@click.command("sample")
 @click.option("--baseline", required=True, type=click.Path(path_type=Path), help="A file that `fit` wrote.")
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The PNG to write."

@@ -11,7 +11,7 @@ from oddframe.records import Score
 _COLUMNS = ("id", "nll", "complexity", "s", "surprise", "error")
 
 
-@click.command()
+@click.command("score")
 @click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--baseline", required=True, type=click.Path(path_type=Path), help="A file that `fit` wrote.")
 @device_option
