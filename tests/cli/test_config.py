@@ -85,6 +85,15 @@ def test_a_file_saved_on_windows_reads_the_same(top):
         ("[[rules]]\nkind = 'drift'\nreceivers = ['pager']", "names the receiver 'pager'"),
         ("[[receivers]]\nkind = 'webhook'\nurl = 'hunter2'", "must be an http"),
         ("[[receivers]]\nkind='log'\n[[receivers]]\nkind='log'", "two receivers are called 'log'"),
+        ("[rules]\nkind = 'drift'", r"rules: must be a list: .*\[\[double brackets"),
+        ("[[rules]]\nkind = 'drift'\nsources = 'gate'", "sources: must be a list"),
+        ("[[rules]]\nframes = 2", r"rules\[1\]: needs a `kind`"),
+        ("[[rules]]\nkind = 'drfit'", "unknown kind 'drfit'; there are: .*'drift'"),
+        ("[[receivers]]\nkind = 'webhook'", "url: must be given"),
+        ("retention = '30d'", "retention: must be a table"),
+        ("[kafka_client]\nsecurity_protocol = 'sasl_ssl'", "security_protocol must be .* SASL_SSL"),
+        ("[kafka_client]\nauto_offset_reset = 'largest'", "auto_offset_reset must be .* latest"),
+        (r'folder = "C:\Users"', "not valid TOML.*'single ones'"),
         ("db = '${ABSENT}'", r"uses \$\{ABSENT\}"),
         ("[runn]\nport = 1", "unknown table 'runn'; did you mean run"),
         ("config = 'other.toml'", "unknown key 'config'"),
@@ -107,6 +116,15 @@ def test_a_variable_overrides_one_key_of_a_table(monkeypatch):
     settings = validate({"batch": {"count": 1, "age": "1s"}}, "file")
     assert (settings.batch.count, settings.batch.age) == (7, 1.0)
     assert settings.kafka_client == {"sasl_plain_password": "007"}
+
+
+def test_a_wrong_variable_is_named_since_the_file_does_not_show_it(top):
+    assert "set by ODDFRAME_BATCH__COUNT" in top("k = 1", ODDFRAME_BATCH__COUNT="many").stderr
+
+
+def test_a_source_whose_name_looks_like_a_glob_is_capped_by_name():
+    intake = validate({"intake": {"max_fps": {"gate[1]": 2, "*": 9}}}, "file").intake
+    assert (intake.fps_cap("gate[1]"), intake.fps_cap("yard")) == (2, 9)
 
 
 def test_with_no_settings_the_default_rules_are_on():

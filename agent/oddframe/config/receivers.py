@@ -1,10 +1,10 @@
 """Where notifications go."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, HttpUrl, SecretStr, TypeAdapter, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, SecretStr, TypeAdapter
 
-from oddframe.config.base import Duration, Section
+from oddframe.config.base import Duration, Kinded, Section
 
 
 def _http(url: SecretStr) -> SecretStr:
@@ -15,13 +15,8 @@ def _http(url: SecretStr) -> SecretStr:
     return url
 
 
-class _Receiver(Section):
+class _Receiver(Kinded):
     name: str = Field(min_length=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _named_for_its_kind(cls, table: Any) -> Any:
-        return {"name": table.get("kind")} | table if isinstance(table, dict) else table
 
 
 class _HttpReceiver(_Receiver):

@@ -3,40 +3,32 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self
+from functools import partial
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
-from oddframe.config.base import Duration, Section
+from oddframe.config.base import Duration, Kinded, matches
 from oddframe.config.cron import cron_trigger
 
 MAX_WINDOW = 10_000
 _Frames = Annotated[int, Field(ge=1, le=MAX_WINDOW)]
 
 
-class _Rule(Section):
+class _Rule(Kinded):
     name: str = Field("", min_length=1, max_length=100)
-    """The kind, unless given."""
     enabled: bool = True
     sources: tuple[str, ...] = Field(("*",), min_length=1)
     """Names or globs. One that starts with "!" leaves sources out."""
     receivers: tuple[str, ...] | None = None
     """All receivers, unless given."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _named_for_its_kind(cls, table: Any) -> Any:
-        return {"name": cls.model_fields["kind"].default} | table if isinstance(table, dict) else table
-
     def selects(self, source: str) -> bool:
-        def matches(pattern: str) -> bool:
-            return source == pattern or fnmatchcase(source, pattern)
-
         wanted = [pattern for pattern in self.sources if not pattern.startswith("!")] or ["*"]
         unwanted = [pattern[1:] for pattern in self.sources if pattern.startswith("!")]
-        return any(map(matches, wanted)) and not any(map(matches, unwanted))
+        named = partial(matches, source)
+        return any(map(named, wanted)) and not any(map(named, unwanted))
 
 
 class Counted(_Rule):

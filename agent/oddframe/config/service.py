@@ -1,11 +1,10 @@
 """The tables that shape the running agent."""
 
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 from pydantic import AfterValidator, ByteSize, Field, PositiveFloat
 
-from oddframe.config.base import Duration, Section
+from oddframe.config.base import Duration, Section, matches
 
 _DAY = 86_400.0
 
@@ -24,7 +23,7 @@ class IntakeSettings(Section):
     """By source name or glob; the first match counts."""
 
     def fps_cap(self, source: str) -> float | None:
-        return next((fps for glob, fps in self.max_fps.items() if fnmatchcase(source, glob)), None)
+        return next((fps for pattern, fps in self.max_fps.items() if matches(source, pattern)), None)
 
 
 class LearnSettings(Section):

@@ -1,7 +1,8 @@
 """All of the settings' tables, from the TOML file and ODDFRAME_TABLE__KEY variables."""
 
+import os
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
@@ -20,6 +21,27 @@ from oddframe.config.service import (
 )
 from oddframe.errors import ConfigError
 
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+# Any other value would silently mean the first: no TLS, or the whole topic from its start.
+_KAFKA_CHOICES = {
+    "security_protocol": ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
+    "auto_offset_reset": ("earliest", "latest"),
+}
+# By pydantic's type of error, where its own message speaks of Python rather than TOML.
+_IN_TOML_WORDS = {
+    "extra_forbidden": "unknown key",
+    "missing": "must be given",
+    "tuple_type": "must be a list: [a, b] for values, or [[double brackets]] above each table",
+    "dict_type": "must be a table",
+    "model_type": "must be a table",
+    "model_attributes_type": "must be a table",
+    "union_tag_not_found": "needs a `kind`",
+    "union_tag_invalid": "unknown kind {tag!r}; there are: {expected_tags}",
+    "value_error": "{error}",
+}
+
 
 class Settings(Section):
     model_config = ConfigDict(validate_default=True)
@@ -35,6 +57,14 @@ class Settings(Section):
     notify: NotifySettings = NotifySettings()
     retention: RetentionSettings = RetentionSettings()
     pictures: PictureSettings = PictureSettings()
+
+    @field_validator("kafka_client")
+    @classmethod
+    def _known_choices(cls, client: dict[str, Any]) -> dict[str, Any]:
+        for key, choices in _KAFKA_CHOICES.items():
+            if key in client and client[key] not in choices:
+                raise ValueError(f"{key} must be exactly one of {', '.join(choices)}")
+        return client
 
     @field_validator("receivers")
     @classmethod
@@ -79,14 +109,13 @@ def validate(tables: Mapping[str, Any], origin: str) -> Settings:
     except SettingsError as error:
         raise ConfigError(f"an ODDFRAME_* variable that sets a whole table must hold JSON: {error}") from None
     except ValidationError as error:
-        lines = [
-            f"  {_place(problem['loc'])}"
-            + ("unknown key" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-        ]
-        raise ConfigError("\n".join([f"{origin}:", *lines]).replace("Value error, ", "")) from None
+        raise ConfigError("\n  ".join([f"{origin}:", *map(_described, error.errors())])) from None
 
 
-def _place(path: tuple[int | str, ...]) -> str:
-    text = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)
-    return f"{text[1:]}: " if text else ""
+def _described(problem: "ErrorDetails") -> str:
+    words = _IN_TOML_WORDS.get(problem["type"])
+    message = words.format(**problem.get("ctx", {})) if words else problem["msg"]
+    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
+    if (variable := f"ODDFRAME_{place.replace('.', '__').upper()}") in os.environ:
+        place += f", set by {variable}"
+    return f"{place}: {message}" if place else message
