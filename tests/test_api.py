@@ -1,4 +1,5 @@
 import dataclasses
+import io
 import math
 import re
 import subprocess
@@ -10,6 +11,7 @@ import torch
 from PIL import Image
 
 import oddframe
+from oddframe.store.database import Database
 from tests.support.agents import pngs, write_files
 from tests.support.baselines import normal_images
 from tests.support.command import rows
@@ -71,6 +73,7 @@ def test_an_unreadable_image_has_an_error_and_spares_the_others(baseline):
         (np.zeros((3, 32, 32), np.uint8), "one image or 3 grey ones"),
         (np.zeros(7), "neither an image"),
         (5, "int is not"),
+        (io.BytesIO(b"an open\nfile"), "BytesIO is not"),
     ],
 )
 def test_what_is_ambiguous_or_no_image_is_refused(baseline, images, message):
@@ -83,6 +86,12 @@ def test_queries_give_what_the_commands_print(demo_db):
     found = oddframe.top(demo_db, 3, source="dock", since="1d")
     assert [dataclasses.asdict(frame)["frame"] for frame in found] == [row["frame"] for row in listed]
     assert [alert.reason for alert in oddframe.alerts(demo_db, state="firing")] == ["blurred"]
+
+
+def test_a_time_that_is_a_bare_number_is_refused(tmp_path):
+    Database(url := f"sqlite:///{tmp_path}/oddframe.db", create=True).close()
+    with pytest.raises(oddframe.OddframeError, match="3600 is neither a datetime"):
+        oddframe.alerts(url, since=3600)
 
 
 def test_the_documented_script_runs_with_no_main_guard(tmp_path):

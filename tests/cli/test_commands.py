@@ -1,11 +1,14 @@
 import csv
 import io
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from oddframe.cli.main import main
 from oddframe.store.database import Database
 from tests.support.agents import count, drain, pngs, write_files
 from tests.support.baselines import normal_images, tiny_baseline
@@ -48,6 +51,35 @@ def test_a_mistyped_source_is_an_error_and_not_a_calm_camera(url):
     done = oddframe("top", "--db", url, "--source", "cma", check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert "no source called 'cma'" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["sample --out", "evaluate --normal a.npy --odd a.npy --report"])
+def test_a_baseline_is_not_overwritten_by_what_is_made_from_it(baseline_file, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    np.save("a.npy", normal_images(5))
+    shutil.copy(baseline_file, "b")
+    assert "would overwrite an input" in CliRunner().invoke(main, f"{command} b --baseline ./b").stderr
+    assert (tmp_path / "b").read_bytes() == baseline_file.read_bytes()
+
+
+@pytest.mark.usefixtures("url")
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("backtest --baseline b", "--baseline is for IMAGES"),
+        ("backtest . --baseline b --since 1h", "--since is for stored scores"),
+        ("send . --kafka k --topic t --fps nan", "must be a number"),
+        ("send . --kafka k --topic t --fps 1e-300", "not in the range"),
+        ("run --folder . --topic t", "both a folder and Kafka"),
+        ("run --topic t", "give either"),
+        ("baselines export <script> --out b", "still warming up"),
+    ],
+)
+def test_a_mistaken_command_is_refused_with_the_reason(tmp_path, monkeypatch, command, complaint):
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert done.exit_code != 0
+    assert complaint in done.stderr
 
 
 def test_top_takes_a_window(url):

@@ -1,4 +1,4 @@
-"""The Python API, for a pipeline or a notebook. It runs the code that the commands run."""
+"""Whole tasks as functions, for the commands and for Python. Those named here are the public API."""
 
 from oddframe.api.baselines import Baseline, Result, fit, load
 from oddframe.api.queries import alerts, top

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -35,7 +36,8 @@ def each_image(images: Images) -> Iterator[tuple[str | None, Payload | Path]]:
         yield None, _pillow_pixels(images)
     elif hasattr(images, "shape"):
         yield from ((None, image) for image in _stack(images))
-    elif isinstance(images, Iterable):
+    # An open file would be taken for an image a line.
+    elif isinstance(images, Iterable) and not isinstance(images, io.IOBase):
         for member in images:
             yield from each_image(member)
     else:

@@ -4,6 +4,7 @@ import time
 from datetime import datetime
 from typing import Literal
 
+from oddframe.config import DEFAULT_DB
 from oddframe.config.moment import parse_moment
 from oddframe.errors import InputError
 from oddframe.records import Alert
@@ -12,11 +13,9 @@ from oddframe.store import sources
 from oddframe.store import top as oddest
 from oddframe.store.database import Database
 
-_DEFAULT_DB = "sqlite:///oddframe.db"
-
 
 def top(
-    db: str = _DEFAULT_DB,
+    db: str = DEFAULT_DB,
     k: int = 10,
     *,
     by: Literal["surprise", "s"] = "surprise",
@@ -42,13 +41,13 @@ def top(
 
 
 def alerts(
-    db: str = _DEFAULT_DB,
+    db: str = DEFAULT_DB,
     *,
     state: Literal["firing", "resolved"] | None = None,
     source: str | None = None,
     since: str | datetime | None = None,
 ) -> list[Alert]:
-    """Incidents, newest first."""
+    """Newest first."""
     if state not in (None, "firing", "resolved"):
         raise InputError('`state` must be "firing" or "resolved"')
     with Database(db) as database, database.read() as connection:
@@ -61,8 +60,12 @@ def alerts(
 
 
 def _epoch(moment: str | datetime | None) -> float | None:
+    if moment is None:
+        return None
+    if isinstance(moment, datetime):
+        return moment.timestamp()
     if not isinstance(moment, str):
-        return None if moment is None else moment.timestamp()
+        raise InputError(f'{moment!r} is neither a datetime nor text like "1h" or "2027-01-31T09:00Z"')
     try:
         return parse_moment(moment, time.time())
     except ValueError as error:

@@ -7,7 +7,7 @@ from oddframe.cli.output import format_option, print_rows
 from oddframe.records import Alert
 from oddframe.text import iso
 
-COLUMNS = ("rule", "kind", "source", "state", "started_at", "resolved_at", "reason", "evidence")
+_COLUMNS = ("rule", "kind", "source", "state", "started_at", "resolved_at", "reason", "evidence")
 
 
 @click.command("alerts")
@@ -17,7 +17,7 @@ COLUMNS = ("rule", "kind", "source", "state", "started_at", "resolved_at", "reas
 @since_option
 @format_option
 def command(db: str, state: str | None, source: str | None, since: float | None, form: str) -> None:
-    """List incidents, newest first."""
+    """List alerts, newest first."""
     from oddframe.store import alerts, sources
     from oddframe.store.database import Database
 
@@ -26,7 +26,7 @@ def command(db: str, state: str | None, source: str | None, since: float | None,
             sources.named(connection, source)
         found = alerts.listing(connection, state=state, source=source, since=since)
     more = {"table": (), "csv": ("id",), "jsonl": ("id", "also", "frames")}[form]
-    print_rows((*COLUMNS, *more), (row(incident.alert) for incident in found), form)
+    print_rows((*_COLUMNS, *more), (row(incident.alert) for incident in found), form)
 
 
 def row(alert: Alert) -> dict[str, object]:

@@ -3,13 +3,12 @@ from pathlib import Path
 
 import click
 
-from oddframe.cli.options import db_option
-from oddframe.cli.output import format_option, print_rows
+from oddframe.cli.options import FILE, PATH, db_option, sources_argument
+from oddframe.cli.output import format_option, print_rows, writing
 from oddframe.errors import BaselineError
 from oddframe.text import iso
 
 _besides = click.option("--besides", is_flag=True, help="Keep the source's present normals as well.")
-_sources = click.argument("names", metavar="SOURCE...", nargs=-1, required=True)
 
 
 @click.group("baselines")
@@ -38,10 +37,10 @@ def list_(db: str, source: str | None, form: str) -> None:
 
 @command.command("export")
 @click.argument("which", metavar="SOURCE|HASH")
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--out", required=True, type=FILE, help="The file to write.")
 @db_option
 def export(which: str, out: Path, db: str) -> None:
-    """Write a source's present baseline, or the one whose hash begins so, to a file."""
+    """Write a baseline to a file. Name its source, or the beginning of its hash."""
     from oddframe.store import baselines, sources
     from oddframe.store.database import Database
 
@@ -49,20 +48,20 @@ def export(which: str, out: Path, db: str) -> None:
         hashes = next(
             (source.baselines for source in sources.every(connection) if source.name == which), [which]
         )
-        if len(hashes) != 1:
+        if not hashes:
+            raise BaselineError(f"{which} is still warming up, and has no baseline")
+        if len(hashes) > 1:
             raise BaselineError(
                 f"{which} has {len(hashes)} normals; name one by its hash, from `oddframe baselines list`"
             )
         content = baselines.content(connection, hashes[0])
-    try:
+    with writing(out):
         out.write_bytes(content)
-    except OSError as error:
-        raise BaselineError(f"cannot write {out}: {error.strerror}") from error
 
 
 @command.command("import")
-@click.argument("file", type=click.Path(path_type=Path))
-@_sources
+@click.argument("file", type=PATH)
+@sources_argument
 @_besides
 @db_option
 def import_(file: Path, names: tuple[str, ...], besides: bool, db: str) -> None:
@@ -83,7 +82,7 @@ def import_(file: Path, names: tuple[str, ...], besides: bool, db: str) -> None:
 
 
 @command.command("accept")
-@_sources
+@sources_argument
 @_besides
 @db_option
 def accept(names: tuple[str, ...], besides: bool, db: str) -> None:
@@ -98,7 +97,7 @@ def accept(names: tuple[str, ...], besides: bool, db: str) -> None:
 
 
 @command.command("reset")
-@_sources
+@sources_argument
 @db_option
 def reset(names: tuple[str, ...], db: str) -> None:
     """Drop sources' normals, so that they warm up again. For baselines that can no longer be loaded."""
@@ -112,10 +111,10 @@ def reset(names: tuple[str, ...], db: str) -> None:
 
 
 @command.command("rollback")
-@_sources
+@sources_argument
 @db_option
 def rollback(names: tuple[str, ...], db: str) -> None:
-    """Undo the last change to sources' normals, or call off one that is being learnt."""
+    """Undo the last change to sources' normals. One that is still being learnt is called off."""
     from oddframe.store import baselines, sources
     from oddframe.store.database import Database
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from oddframe.cli.options import FILE
 from oddframe.config import file
 from oddframe.errors import ConfigError
 from oddframe.text import did_you_mean
@@ -35,7 +36,7 @@ def configured(command: click.Command) -> click.Command:
             option.envvar = f"ODDFRAME_{key.upper()}"
         click.option(
             "--config",
-            type=click.Path(dir_okay=False, path_type=Path),
+            type=FILE,
             envvar="ODDFRAME_CONFIG",
             help="A TOML file of settings. Any option can be a key in it, or an ODDFRAME_* variable.",
             is_eager=True,

@@ -26,7 +26,7 @@ The agent is told none of that: it learns each camera from its first minute, the
 )
 @device_option
 def command(end: bool, db: str | None, port: int, device: str) -> None:
-    """Run the agent on simulated cameras, two of which develop a fault."""
+    """Run the agent on simulated cameras. Two of them develop a fault."""
     click.echo(_INTRODUCTION, err=True)
     start_logging("text")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from oddframe.cli.configured import settings
-from oddframe.cli.options import device_option
-from oddframe.cli.output import format_option, print_rows, progress_bars
+from oddframe.cli.options import FILE, PATH, Number, baseline_option, device_option
+from oddframe.cli.output import check_output, format_option, print_rows, progress_bars, writing
 from oddframe.errors import InputError
 from oddframe.records import Payload, Score
 from oddframe.text import printable
@@ -19,19 +19,18 @@ if TYPE_CHECKING:
     from oddframe.scoring.evaluation import ScoredSet
 
 _COLUMNS = ("odd", "score", "auroc", "auroc_low", "auroc_high", "fpr_at_95")
-_PATH = click.Path(path_type=Path)
-_RATE = click.FloatRange(1e-9, 1, max_open=True)
+_RATE = Number(0, 1, min_open=True, max_open=True)
 
 _Found = Sequence[tuple[str, "Payload | Path"]]
 
 
 @click.command("evaluate")
-@click.option("--baseline", required=True, type=_PATH, help="A file that `fit` wrote.")
+@baseline_option
 @click.option(
-    "--normal", required=True, multiple=True, type=_PATH, help="Normal images that the baseline has not seen."
+    "--normal", required=True, multiple=True, type=PATH, help="Normal images that the baseline has not seen."
 )
 @click.option(
-    "--odd", required=True, multiple=True, type=_PATH, help="One set of odd images. Repeat for more."
+    "--odd", required=True, multiple=True, type=PATH, help="One set of odd images. Repeat for more."
 )
 @click.option(
     "--false-positive-rate", type=_RATE, help="Print a rule that flags this share of normal images."
@@ -44,7 +43,7 @@ _Found = Sequence[tuple[str, "Payload | Path"]]
     type=click.Choice(["surprise", "s", "detail_s", "nll", "complexity"]),
     help="The score of the rule, and of the report's worst misses.",
 )
-@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Write an HTML report here.")
+@click.option("--report", type=FILE, help="Write an HTML report here.")
 @device_option
 @format_option
 def command(
@@ -66,10 +65,8 @@ def command(
         raise click.UsageError(
             "give one of --false-positive-rate and --false-negative-rate: each decides the other"
         )
-    if not (false_positive_rate or false_negative_rate or 0) < 1:
-        raise click.UsageError("a rate must be a number between 0 and 1")
-    if report and not report.parent.is_dir():
-        raise InputError(f"cannot write {report}: there is no folder {report.parent}")
+    if report:
+        check_output(report, [baseline, *normal, *odd])
 
     from oddframe.imaging.inputs import find_images
     from oddframe.scoring.baseline import Baseline
@@ -99,10 +96,8 @@ def command(
     if report:
         from oddframe.scoring.report import render
 
-        try:
+        with writing(report):
             report.write_text(render(loaded, usual, odd_sets, threshold, settings().images, by), "utf-8")
-        except OSError as error:
-            raise InputError(f"cannot write {report}: {error.strerror}; choose another path") from error
 
 
 def _score(sets: Sequence[tuple[str, _Found]], baseline: Baseline, device: str) -> list[ScoredSet]:

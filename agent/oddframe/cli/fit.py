@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from oddframe.cli.configured import settings
-from oddframe.cli.options import device_option
-from oddframe.cli.output import progress_bars
+from oddframe.cli.options import FILE, PATH, Number, device_option, images_argument
+from oddframe.cli.output import check_output, progress_bars, writing
 from oddframe.errors import FitError, ImageError
 from oddframe.scoring.budget import Budget
 from oddframe.text import printable
@@ -24,15 +23,15 @@ _OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
 
 
 @click.command("fit")
-@click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="Where to write the baseline.")
+@images_argument
+@click.option("--out", required=True, type=PATH, help="Where to write the baseline.")
 @click.option(
     "--model", default="local", type=click.Choice(["local", "glow", "pixelcnn"]), help="The likelihood model."
 )
 @click.option("--preset", default="default", help="The model's size and training schedule.")
 @click.option(
     "--time-budget",
-    type=click.FloatRange(0, 1e9, min_open=True),
+    type=Number(0, 10**9, min_open=True),
     metavar="SECONDS",
     help="End the whole command within this time, by training less.",
 )
@@ -48,7 +47,7 @@ _OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
 )
 @click.option(
     "--checkpoint",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="Save the training here every minute, and resume from it if it exists.",
 )
 @device_option
@@ -65,11 +64,13 @@ def command(
     checkpoint: Path | None,
     device: str,
 ) -> None:
-    """Learn what normal looks like from IMAGES. Give a camera's frames in time order."""
-    if time_budget is not None and math.isnan(time_budget):
-        raise click.BadParameter("nan is not a number of seconds", param_hint="--time-budget")
+    """Learn what normal looks like from IMAGES.
+
+    IMAGES are files, folders, or .npy and .npz stacks. Give a camera's frames in time order.
+    """
     budget = Budget(time_budget and time_budget * (1 - _MARGIN) - _OUTSIDE_SECONDS)
-    _check_writable(out, images)
+    check_output(out, images)
+    _check_replaceable(out)
 
     from oddframe.imaging.inputs import find_images
 
@@ -105,17 +106,12 @@ def command(
     click.echo("\n".join(_report(baseline, out, len(found), unreadable)))
 
 
-def _check_writable(out: Path, images: tuple[Path, ...]) -> None:
-    try:
-        if out.resolve() in {path.resolve() for path in images}:
-            raise FitError(f"cannot write {out}: it is one of the inputs; give --out another path")
+def _check_replaceable(out: Path) -> None:
+    """A baseline is saved under another name in the same folder, and then renamed."""
+    with writing(out):
         if out.exists() and not out.is_file():
             raise FitError(f"cannot write {out}: it is not a plain file; give --out a file's name")
         tempfile.TemporaryFile(dir=out.parent).close()
-    except OSError as error:
-        raise FitError(
-            f"cannot write {out}: {error.strerror}; give --out a path in a writable folder"
-        ) from error
 
 
 def _report(baseline: Baseline, out: Path, given: int, unreadable: int) -> Iterator[str]:

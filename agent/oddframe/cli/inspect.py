@@ -10,6 +10,7 @@ import click
 
 from oddframe.cli.configured import settings
 from oddframe.cli.logs import start_logging
+from oddframe.cli.options import FILE
 from oddframe.errors import InputError
 from oddframe.records import Frame, Message, Position
 from oddframe.text import iso, printable
@@ -19,14 +20,15 @@ if TYPE_CHECKING:
 
 
 @click.command("inspect")
-@click.argument("files", nargs=-1, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("files", nargs=-1, type=FILE)
 @click.option("--kafka", metavar="HOST:PORT", help="Bootstrap servers, separated by commas.")
 @click.option("--topic", "topics", multiple=True, help="A topic to look at. May be repeated.")
 @click.option("--count", type=click.IntRange(1, 1000), default=12, help="How many messages of each topic.")
 def command(files: tuple[Path, ...], kafka: str | None, topics: tuple[str, ...], count: int) -> None:
-    """Say what a topic's latest messages are, and print settings that read them.
+    """Print the settings that read a topic's messages.
 
-    It joins no consumer group. FILES, each holding one saved message, can stand in for the topic.
+    It looks at the latest ones, and joins no consumer group. FILES, each holding one saved message, can stand
+    in for the topic.
     """
     if not files and not (kafka and topics):
         raise click.UsageError("give --kafka and --topic, or files that each hold one message")

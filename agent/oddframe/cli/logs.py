@@ -12,7 +12,10 @@ log_format_option = click.option(
     help="auto: text on a terminal.",
 )
 log_level_option = click.option(
-    "--log-level", type=click.Choice(["debug", "info", "warning", "error"]), default="info"
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default="info",
+    help="The least to log.",
 )
 
 

@@ -1,19 +1,27 @@
-"""Options that several commands share."""
+"""Options and arguments that several commands share."""
 
+import math
 import time
+from pathlib import Path
+from typing import Any
 
 import click
 
-db_option = click.option(
-    "--db", default="sqlite:///oddframe.db", metavar="URL", help="The database, as an SQLAlchemy URL."
-)
-device_option = click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
-host_option = click.option(
-    "--host", default="127.0.0.1", help="The address to serve on. Any but loopback needs --token."
-)
-token_option = click.option(
-    "--token", help="The secret that the console and API ask for. Prefer ODDFRAME_TOKEN."
-)
+from oddframe.config import DEFAULT_DB
+
+PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class Number(click.FloatRange):
+    """FloatRange lets NaN through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"it must be a number between {self.min} and {self.max}")
+        return number
 
 
 class Moment(click.ParamType[float]):
@@ -30,5 +38,29 @@ class Moment(click.ParamType[float]):
             self.fail(str(error))
 
 
+FPS = Number(1e-5, 1_000_000)
+
+images_argument = click.argument("images", nargs=-1, required=True, type=PATH)
+sources_argument = click.argument("names", metavar="SOURCE...", nargs=-1, required=True)
+
+baseline_option = click.option("--baseline", required=True, type=PATH, help="A file that `fit` wrote.")
+db_option = click.option(
+    "--db", default=DEFAULT_DB, metavar="URL", help="The database, as an SQLAlchemy URL."
+)
+device_option = click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
 since_option = click.option("--since", type=Moment(), help="From this long ago (1h), or this ISO time.")
 until_option = click.option("--until", type=Moment(), help="Up to this long ago, or this ISO time.")
+
+host_option = click.option(
+    "--host", default="127.0.0.1", help="The address to serve on. Any but loopback needs --token."
+)
+token_option = click.option(
+    "--token", help="The secret that the console and API ask for. Prefer ODDFRAME_TOKEN."
+)
+allow_host_option = click.option(
+    "--allow-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="A host name that the server is reached by. May be repeated.",
+)

@@ -1,15 +1,18 @@
-"""Rows on standard output, progress on standard error."""
+"""What commands write: rows on standard output, progress on standard error, and files."""
 
 from __future__ import annotations
 
 import csv
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from oddframe.errors import InputError
 from oddframe.text import printable
 
 if TYPE_CHECKING:
@@ -60,3 +63,20 @@ def progress_bars() -> Progress:
     from rich.progress import Progress
 
     return Progress(console=Console(stderr=True), redirect_stdout=False)
+
+
+def check_output(out: Path, inputs: Iterable[Path]) -> None:
+    """Called before the work, which may be long."""
+    with writing(out):
+        if not out.parent.is_dir():
+            raise InputError(f"cannot write {out}: there is no folder {out.parent}")
+        if out.exists() and any(given.exists() and out.samefile(given) for given in inputs):
+            raise InputError(f"cannot write {out}: that would overwrite an input; choose another path")
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}; choose another path") from error

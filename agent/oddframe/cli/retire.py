@@ -1,10 +1,10 @@
 import click
 
-from oddframe.cli.options import db_option
+from oddframe.cli.options import db_option, sources_argument
 
 
 @click.command("retire")
-@click.argument("names", metavar="SOURCE...", nargs=-1, required=True)
+@sources_argument
 @db_option
 def command(names: tuple[str, ...], db: str) -> None:
     """Stop expecting frames from sources. Their scores and baselines stay, and a new frame brings one back."""

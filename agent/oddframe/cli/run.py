@@ -7,18 +7,16 @@ import click
 
 from oddframe.cli.configured import reloader, settings
 from oddframe.cli.logs import log_format_option, log_level_option, start_logging
-from oddframe.cli.options import db_option, device_option, host_option, token_option
-from oddframe.cli.serve import allow_host_option, host_names
+from oddframe.cli.options import PATH, allow_host_option, db_option, device_option, host_option, token_option
+from oddframe.cli.serve import host_names
 
 
 @click.command("run")
 @click.option("--kafka", metavar="HOST:PORT", help="Bootstrap servers, separated by commas.")
 @click.option("--topic", "topics", multiple=True, help="A topic to read. May be repeated.")
 @click.option("--group", help="The consumer group.  [default: the database's own]")
-@click.option("--folder", type=click.Path(path_type=Path), help="Watch this folder instead of Kafka.")
-@click.option(
-    "--baseline", type=click.Path(path_type=Path), help="For every source. Without it, each learns its own."
-)
+@click.option("--folder", type=PATH, help="Watch this folder instead of Kafka.")
+@click.option("--baseline", type=PATH, help="For every source. Without it, each learns its own.")
 @db_option
 @click.option("--until-idle", is_flag=True, help="End once the input is drained and the rules have seen it.")
 @click.option(
@@ -44,14 +42,18 @@ def command(
     port: int | None,
     host: str,
     token: str | None,
-    names: tuple[str, ...],
+    allowed_hosts: tuple[str, ...],
     device: str,
     workers: int | None,
     log_format: str,
     log_level: str,
 ) -> None:
     """Score a stream of images, store the scores and raise alerts."""
-    if bool(kafka) == bool(folder) or bool(kafka) != bool(topics):
+    if folder and (kafka or topics):
+        raise click.UsageError(
+            "both a folder and Kafka are set, by flags, variables or the settings file; an agent reads one"
+        )
+    if not folder and not (kafka and topics):
         raise click.UsageError("give either --kafka and --topic, or --folder")
     start_logging(log_format, log_level)
     from oddframe.scoring.baseline import Baseline
@@ -66,8 +68,9 @@ def command(
         if port:
             from oddframe.web.server import serving
 
+            names = host_names(allowed_hosts)
             resources.enter_context(
-                serving(database, host=host, port=port, token=token, vitals=vitals, names=host_names(names))
+                serving(database, host=host, port=port, token=token, vitals=vitals, names=names)
             )
         if folder:
             stream = streams.folder_stream(database, tables, folder)

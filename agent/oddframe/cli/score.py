@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from oddframe.cli.configured import settings
-from oddframe.cli.options import device_option
+from oddframe.cli.options import baseline_option, device_option, images_argument
 from oddframe.cli.output import format_option, print_rows
 from oddframe.errors import ImageError
 from oddframe.records import Score
@@ -12,12 +12,12 @@ _COLUMNS = ("id", "nll", "complexity", "s", "surprise", "error")
 
 
 @click.command("score")
-@click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--baseline", required=True, type=click.Path(path_type=Path), help="A file that `fit` wrote.")
+@images_argument
+@baseline_option
 @device_option
 @format_option
 def command(images: tuple[Path, ...], baseline: Path, device: str, form: str) -> None:
-    """Print a row for each image, in order.
+    """Score IMAGES against a baseline: a row for each, in order.
 
     nll, complexity and s are in bits per dimension. A surprise of 2 means that one normal image in 100 is as odd.
     """

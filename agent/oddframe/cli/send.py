@@ -4,16 +4,17 @@ import click
 
 from oddframe.cli.configured import settings
 from oddframe.cli.logs import start_logging
+from oddframe.cli.options import FPS, images_argument
 from oddframe.cli.output import progress_bars
 from oddframe.text import printable
 
 
 @click.command("send")
-@click.argument("images", nargs=-1, required=True, type=click.Path(path_type=Path))
+@images_argument
 @click.option("--kafka", required=True, metavar="HOST:PORT", help="Bootstrap servers, separated by commas.")
-@click.option("--topic", required=True)
-@click.option("--source", help="The messages' key.  [default: the topic's name]")
-@click.option("--fps", type=click.FloatRange(0, min_open=True), help="Images a second.  [default: no limit]")
+@click.option("--topic", required=True, help="The topic to write to.")
+@click.option("--source", help="The source's name, sent as each message's key.  [default: the topic's name]")
+@click.option("--fps", type=FPS, help="Images a second.  [default: no limit]")
 def command(images: tuple[Path, ...], kafka: str, topic: str, source: str | None, fps: float | None) -> None:
     """Publish images to a Kafka topic, in order."""
     from oddframe.imaging.inputs import find_images

@@ -5,21 +5,13 @@ import click
 
 from oddframe.cli.configured import settings
 from oddframe.cli.logs import log_format_option, log_level_option, start_logging
-from oddframe.cli.options import db_option, host_option, token_option
-
-allow_host_option = click.option(
-    "--allow-host",
-    "names",
-    multiple=True,
-    metavar="NAME",
-    help="A host name that the server is reached by. May be repeated.",
-)
+from oddframe.cli.options import allow_host_option, db_option, host_option, token_option
 
 
-def host_names(names: tuple[str, ...]) -> list[str]:
+def host_names(allowed_hosts: tuple[str, ...]) -> list[str]:
     """With the one that notifications link to."""
     console = settings().notify.console_url
-    return [*names, console.host] if console and console.host else list(names)
+    return [*allowed_hosts, console.host] if console and console.host else list(allowed_hosts)
 
 
 @click.command("serve")
@@ -31,7 +23,13 @@ def host_names(names: tuple[str, ...]) -> list[str]:
 @log_format_option
 @log_level_option
 def command(
-    db: str, port: int, host: str, token: str | None, names: tuple[str, ...], log_format: str, log_level: str
+    db: str,
+    port: int,
+    host: str,
+    token: str | None,
+    allowed_hosts: tuple[str, ...],
+    log_format: str,
+    log_level: str,
 ) -> None:
     """Serve the console and the HTTP API."""
     start_logging(log_format, log_level)
@@ -41,7 +39,7 @@ def command(
     stop = threading.Event()
     with (
         Database(db, create=True) as database,
-        serving(database, host=host, port=port, token=token, names=host_names(names)) as url,
+        serving(database, host=host, port=port, token=token, names=host_names(allowed_hosts)) as url,
     ):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop.set())

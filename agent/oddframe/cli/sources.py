@@ -4,14 +4,15 @@ from oddframe.cli.options import db_option
 from oddframe.cli.output import format_option, print_rows
 from oddframe.text import iso
 
-COLUMNS = ("source", "state", "last_seen", "scored", "rejected", "skipped", "warming", "normals", "note")
+_STATUSES = ("scored", "rejected", "skipped", "warming")
+_COLUMNS = ("source", "state", "last_seen", *_STATUSES, "normals", "note")
 
 
 @click.command("sources")
 @db_option
 @format_option
 def command(db: str, form: str) -> None:
-    """List the sources: the state of each, and what became of its frames."""
+    """List the sources, with their states and counts of frames."""
     from oddframe.store import sources
     from oddframe.store.database import Database
 
@@ -19,7 +20,7 @@ def command(db: str, form: str) -> None:
         overview, totals = sources.overview(connection), sources.totals(connection)
     rows = (
         {"source": each.source.name, "state": each.state, "last_seen": iso(each.last_seen)}
-        | totals.get(each.source.id, dict.fromkeys(COLUMNS[3:7], 0))
+        | totals.get(each.source.id, dict.fromkeys(_STATUSES, 0))
         | {
             "normals": len(each.source.baselines),
             "note": each.source.problem
@@ -27,4 +28,4 @@ def command(db: str, form: str) -> None:
         }
         for each in overview
     )
-    print_rows(COLUMNS, rows, form)
+    print_rows(_COLUMNS, rows, form)

@@ -1,5 +1,6 @@
 import time
 import uuid
+from dataclasses import replace
 
 import click
 
@@ -14,7 +15,7 @@ from oddframe.records import Alert
 @click.option("--receiver", "names", multiple=True, help="Only this receiver. May be repeated.")
 @format_option
 def command(names: tuple[str, ...], form: str) -> None:
-    """Send each receiver an alert that fires and resolves, and say whether it arrived."""
+    """Send each receiver a test alert, and say whether it arrived. The alert fires and resolves."""
     from oddframe.notify import receivers
     from oddframe.notify.notification import described, notification
     from oddframe.store.alerts import Incident
@@ -24,14 +25,14 @@ def command(names: tuple[str, ...], form: str) -> None:
     known = {each.name: each for each in tables.receivers}
     if unknown := [name for name in names if name not in known]:
         raise click.UsageError(f"there is no receiver called {unknown[0]!r}; there are: {', '.join(known)}")
-    alert = Alert(
+    firing = Alert(
         uuid.uuid4().hex, "test", "test", "test", time.time(), "test", "Sent by `oddframe test-alert`."
     )
     rows = []
     for name in names or known:
         receiver, error = receivers.build(known[name], tables.kafka_client), None
         try:
-            for alert.resolved_at in (None, time.time()):
+            for alert in (firing, replace(firing, resolved_at=time.time())):
                 told = described(Incident(alert, alert.rule, []), None)
                 receiver.send(notification(str(uuid.uuid4()), alert.state, [told]))
         except DeliveryError as failure:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from oddframe.cli.options import db_option, since_option, until_option
-from oddframe.cli.output import format_option, print_rows
+from oddframe.cli.output import format_option, print_rows, writing
 from oddframe.text import iso
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _export(folder: Path, found: "list[OddFrame]", images: Iterable[bytes | None
     if sheet.exists():
         raise click.ClickException(f"{sheet} exists and may hold labels; export to another folder")
     rows = []
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for frame, image in zip(found, images, strict=True):
             name = None
@@ -83,6 +83,4 @@ def _export(folder: Path, found: "list[OddFrame]", images: Iterable[bytes | None
         # With a byte-order mark, without which Excel does not read it as UTF-8.
         with sheet.open("w", encoding="utf-8-sig", newline="") as file:
             print_rows(("picture", "label", *COLUMNS, "message_id"), rows, "csv", file)
-    except OSError as error:
-        raise click.ClickException(f"cannot write to {folder}: {error.strerror}") from error
     click.echo(f"Wrote {sheet} and {sum(bool(each['picture']) for each in rows)} pictures.", err=True)

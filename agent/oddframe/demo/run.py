@@ -15,11 +15,11 @@ from oddframe.service.streams import folder_stream
 from oddframe.service.vitals import Vitals
 from oddframe.store.database import Database
 
-FPS = 5
-WARM_UP = 300
-RECORDED = 600
-FAULTS = {"conveyor": ("covered", 1, range(380, 450)), "dock": ("blur", 2, range(500, 10**9))}
-_KEPT_FILES = 3 * 120 * FPS
+_FPS = 5
+_WARM_UP = 300
+_RECORDED = 600
+_FAULT_OF = {"conveyor": ("covered", 1, range(380, 450)), "dock": ("blur", 2, range(500, 10**9))}
+_KEPT_FILES = 3 * 120 * _FPS
 
 
 class Demo:
@@ -27,26 +27,26 @@ class Demo:
         self._db, self._folder, self._device = db, folder, device
         self._cameras = [Camera(name) for name in ("road", "conveyor", "dock")]
         # Not from the environment, whose receivers may page someone.
-        self._settings = Settings(learn=LearnSettings(frames=WARM_UP, time_budget=12))
+        self._settings = Settings(learn=LearnSettings(frames=_WARM_UP, time_budget=12))
         self._files: deque[Path] = deque()
-        self._began_at = time.time() - RECORDED / FPS
+        self._began_at = time.time() - _RECORDED / _FPS
 
     def replay(self) -> None:
         """Record the last two minutes, and let the agent learn each camera and catch up."""
-        for index in range(RECORDED):
+        for index in range(_RECORDED):
             self._shoot(index)
         self._watch(Vitals(), until_idle=True)
 
     def go_live(self, vitals: Vitals) -> None:
         """Keep the cameras and the agent running until interrupted."""
         stop = threading.Event()
-        now = int((time.time() - self._began_at) * FPS)
-        for index in range(RECORDED, now):
+        now = int((time.time() - self._began_at) * _FPS)
+        for index in range(_RECORDED, now):
             self._shoot(index)
 
         def film() -> None:
-            for index in itertools.count(max(now, RECORDED)):
-                if stop.wait(self._began_at + index / FPS - time.time()):
+            for index in itertools.count(max(now, _RECORDED)):
+                if stop.wait(self._began_at + index / _FPS - time.time()):
                     return
                 self._shoot(index)
                 while len(self._files) > _KEPT_FILES:
@@ -62,11 +62,11 @@ class Demo:
 
     def _shoot(self, index: int) -> None:
         for camera in self._cameras:
-            fault, strength, span = FAULTS.get(camera.name, (None, 0, range(0)))
+            fault, strength, span = _FAULT_OF.get(camera.name, (None, 0, range(0)))
             path = self._folder / camera.name / f"{index:06}.jpg"
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(camera.frame(index, fault if index in span else None, strength))
-            os.utime(path, (self._began_at + index / FPS,) * 2)
+            os.utime(path, (self._began_at + index / _FPS,) * 2)
             self._files.append(path)
 
     def _watch(self, vitals: Vitals, *, until_idle: bool) -> None:
