@@ -23,7 +23,8 @@ def thumbnail(image: Payload | Path, settings: ImageSettings, mask: Sequence[Box
     pixels = masked(decode(image, settings, settings.bit_depth), mask)
     height, width, _ = pixels.shape
     scale = min(LONG_SIDE / max(height, width), 1)
-    small = Image.fromarray(resized(pixels, max(round(width * scale), 1), max(round(height * scale), 1)))
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    small = Image.fromarray(resized(pixels, *size, gap=1))
     out = io.BytesIO()
     small.save(out, "PNG" if max(small.size) <= _LOSSLESS_UP_TO else "JPEG", quality=80)
     return out.getvalue()

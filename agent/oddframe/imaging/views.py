@@ -37,6 +37,7 @@ def resized(
     width: int = SIDE,
     height: int = SIDE,
     resampling: Image.Resampling = Image.Resampling.BILINEAR,
+    gap: int = _GAP,
 ) -> NDArray[np.uint8]:
     """The whole frame by antialiased resizing, in which every pixel counts."""
     rows, columns, _ = pixels.shape
@@ -44,9 +45,9 @@ def resized(
         return np.array(pixels, order="C")
     grey = _is_grey(pixels)
     plane = pixels[..., 0] if grey else pixels
-    band = min(max(rows // (height * _GAP), 1), _MOST_ROWS)
+    band = min(max(rows // (height * gap), 1), _MOST_ROWS)
     image = Image.fromarray(_banded(plane, band)).resize(
-        (width, height), resampling, (0, 0, columns, rows / band), reducing_gap=_GAP
+        (width, height), resampling, (0, 0, columns, rows / band), reducing_gap=gap
     )
     return np.array(image.convert("RGB") if grey else image)
 

@@ -55,8 +55,8 @@ class Clusters(NamedTuple):
         return self._squares(rows).amin(2).log1p().mean(1) / 2
 
     def _squares(self, rows: Tensor) -> Tensor:
-        white = torch.einsum("ns,rgst->nrgt", rows, self.whitening)
-        return white.sub_(torch.einsum("rgs,rgst->rgt", self.centres, self.whitening)).square_().sum(3)
+        """(rows, runs, groups)"""
+        return ((rows - self.centres[:, :, None]) @ self.whitening).square_().sum(3).permute(2, 0, 1)
 
 
 def _gaussians(members: list[Tensor], ridge: Tensor) -> tuple[Clusters, Tensor]:

@@ -6,6 +6,8 @@ as they are, while a cover or a turn of the camera does not.
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,10 @@ _SIDE, _CELLS = 32, 8
 _TO_CELLS = np.kron(np.eye(_CELLS), np.full((1, _SIDE // _CELLS), _CELLS / _SIDE)).astype(np.float32)
 _CENTRES = (np.arange(_CELLS, dtype=np.float32) + 0.5) / _CELLS
 _DISTANCE = np.subtract.outer(np.arange(_SIDE), np.arange(_SIDE))
+_INSIDE = np.arange(_SIDE)[:, None] % (_SIDE // _CELLS) > 0
+_STEP = ((np.eye(_SIDE) - np.eye(_SIDE, k=-1)) * _INSIDE).astype(np.float32)
+_THIRDS = np.full(3, 1 / 3, np.float32)
+_OPPONENTS = np.array([[1, -0.5], [0, 1], [-1, -0.5]], np.float32)
 
 _DARK = 12
 """Grey levels added before the logarithm, or the noise of shadows would pass for structure."""
@@ -37,13 +43,12 @@ _NARROW, _WIDE = _smoothing(0.8), _smoothing(3.0)
 
 def grey(scenes: Floats) -> Floats:
     """With equal weights, so that swapped channels change the colour and nothing else."""
-    return scenes @ np.full(3, 1 / 3, np.float32)
+    return scenes @ _THIRDS
 
 
 def chroma(colours: Floats) -> Floats:
     """Warmth and tint, along the last axis."""
-    opponents = np.array([[1, -0.5], [0, 1], [-1, -0.5]], np.float32)
-    return colours @ opponents / (grey(colours)[..., None] + 2 * _DARK)
+    return colours @ _OPPONENTS / (grey(colours)[..., None] + 2 * _DARK)
 
 
 def _stops(scenes: Floats) -> Floats:
@@ -60,9 +65,7 @@ def _cell_colours(scenes: Floats) -> Floats:
 
 def _edges(stops: Floats) -> Floats:
     """Steps down and across, within each pair of pixels' own cell, so that cells do not bleed."""
-    inside = (np.arange(_SIDE) % (_SIDE // _CELLS) > 0).astype(np.float32)
-    step = (np.eye(_SIDE, dtype=np.float32) - np.eye(_SIDE, k=-1, dtype=np.float32)) * inside[:, None]
-    return np.stack([step @ stops, stops @ step.T], axis=-3)
+    return np.stack([_STEP @ stops, stops @ _STEP.T], axis=-3)
 
 
 def _energy(edges: Floats) -> Floats:
@@ -79,12 +82,10 @@ def _palette(colours: Floats) -> Floats:
     return np.sort(np.concatenate([tones, chroma(cells)], axis=-1), axis=-2)
 
 
+@functools.cache
 def _squares(side: int) -> Floats:
     """Sums each run of so many cells."""
-    return sum(
-        (np.eye(_CELLS - side + 1, _CELLS, k, np.float32) for k in range(1, side)),
-        np.eye(_CELLS - side + 1, _CELLS, dtype=np.float32),
-    )
+    return np.sum([np.eye(_CELLS - side + 1, _CELLS, k) for k in range(side)], axis=0, dtype=np.float32)
 
 
 def _solid(cells: Cells, side: int) -> Cells:
