@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from oddframe.config.settings import Settings
 from oddframe.records import Frame, Outcome, Position, Progress
-from oddframe.service.judge import Judge
+from oddframe.service.rule_runner import RuleRunner
 from oddframe.store import facts, feeds, frames, sources, tables
 from oddframe.store.database import Database
 from oddframe.store.samples import Samples
@@ -220,7 +220,7 @@ def _roll_up_hours(connection):
 def write(url, scores, stop, written):
     """The agent's own writes and its pass of the rules, with the model left out. Counts frames in `written`."""
     with Database(url) as db:
-        judge, began = Judge(db, Samples(in_memory=False), Settings()), time.time()
+        judge, began = RuleRunner(db, Samples(in_memory=False), Settings()), time.time()
         for n, score in enumerate(itertools.cycle(scores)):
             if stop.wait(began + n / LIVE_FPS - time.time()):
                 return

@@ -94,14 +94,14 @@ def test_a_topic_that_is_re_created_is_read_from_its_start(pg, kafka, topic, bas
 def test_a_batch_slower_than_the_poll_interval_costs_no_rebalance(
     pg, kafka, topic, baseline, normal, monkeypatch
 ):
-    score, scored = Pipeline.score, []
+    score, scored = Pipeline.finish, []
 
     def slowly(self, flight):
         time.sleep(5 if flight.tasks and not scored else 0)
         scored.extend(flight.tasks)
         score(self, flight)
 
-    monkeypatch.setattr(Pipeline, "score", slowly)
+    monkeypatch.setattr(Pipeline, "finish", slowly)
     sent = produce(kafka, topic, normal[:600])
     client = QUICK_REBALANCE | {"max_poll_interval_ms": 3000, "max_poll_records": 20}
     drain(pg, (kafka, topic), baseline, kafka_client=client, batch={"count": 20})

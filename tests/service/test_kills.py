@@ -15,7 +15,7 @@ from tests.support.processes import wait_until
 
 GARBAGE = [b"", None, b"hello", b'{"image": 5}', b"\x89PNG\r\n\x1a\n and no more"]
 STEPS = [
-    ("oddframe.service.pipeline:Pipeline.score", 2),  # polled, not scored
+    ("oddframe.service.pipeline:Pipeline.finish", 2),  # polled, not scored
     ("oddframe.store.feeds:advance", 3),  # written, not committed
     ("oddframe.ingest.kafka:KafkaStream.commit", 3),  # stored, offsets not committed
     ("oddframe.store.alerts:save", 1),  # an alert fires, not committed

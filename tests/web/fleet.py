@@ -8,7 +8,7 @@ from PIL import Image
 
 from oddframe.config.settings import Settings
 from oddframe.records import Frame, Outcome, Picture, Position
-from oddframe.service.judge import Judge
+from oddframe.service.rule_runner import RuleRunner
 from oddframe.store import baselines, frames, pictures, sources
 from oddframe.store.samples import Samples
 from tests.rules import timeline
@@ -68,7 +68,7 @@ def film(db, name, plan, *, end=None, fps=10, pictured=None, baseline="camera"):
 
 
 def judge(db, last=True, **settings):
-    judging = Judge(db, Samples(in_memory=False), Settings(**settings))
+    judging = RuleRunner(db, Samples(in_memory=False), Settings(**settings))
     while judging.step(last=last):
         pass
 

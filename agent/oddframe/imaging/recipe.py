@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
-
-from oddframe.config.base import Section
+from oddframe.config.base import Section, matches
 from oddframe.config.images import COMPRESSORS, Box, ImageSettings
 
 
@@ -19,11 +17,10 @@ class Recipe(Section):
     @classmethod
     def of(cls, settings: ImageSettings, source: str | None = None) -> Recipe:
         """Every mask whose name or glob matches applies. With no source, that is the one named "*"."""
-        name = source or ""
         mask = tuple(
             box
             for pattern, boxes in settings.masks.items()
-            if name == pattern or fnmatchcase(name, pattern)
+            if matches(source or "", pattern)
             for box in boxes
         )
         return cls(compressors=settings.compressors, mask=mask, bit_depth=settings.bit_depth)

@@ -85,7 +85,7 @@ def _palette(colours: Floats) -> Floats:
 @functools.cache
 def _squares(side: int) -> Floats:
     """Sums each run of so many cells."""
-    return np.sum([np.eye(_CELLS - side + 1, _CELLS, k) for k in range(side)], axis=0, dtype=np.float32)
+    return np.asarray(sum(np.eye(_CELLS - side + 1, _CELLS, k) for k in range(side)), np.float32)
 
 
 def _solid(cells: Cells, side: int) -> Cells:

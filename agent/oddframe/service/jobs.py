@@ -12,8 +12,8 @@ from oddframe.config.settings import Settings
 from oddframe.errors import ConfigError, OddframeError
 from oddframe.notify.courier import Courier
 from oddframe.notify.receivers import REMIND_EVERY
-from oddframe.service.judge import Judge
 from oddframe.service.learner import Learner
+from oddframe.service.rule_runner import RuleRunner
 from oddframe.service.vitals import Vitals
 from oddframe.store import retention
 from oddframe.store.database import Database
@@ -31,14 +31,14 @@ class Jobs:
     def __init__(
         self,
         db: Database,
-        judge: Judge,
+        rules: RuleRunner,
         learner: Learner,
         vitals: Vitals,
         settings: Settings,
         reload: Reload | None,
         stopping: threading.Event,
     ) -> None:
-        self._db, self._judge, self._learner, self._vitals = db, judge, learner, vitals
+        self._db, self._rules, self._learner, self._vitals = db, rules, learner, vitals
         self._settings, self._reload, self._stopping = settings, reload, stopping
         self._courier = Courier(db, settings)
         self._ending = threading.Event()
@@ -46,7 +46,7 @@ class Jobs:
         self._scheduler = BackgroundScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
-        self._every(1, self._rules)
+        self._every(1, self._alert)
         self._every(2, learner.step)
         self._every(60, self._retain)
         self._every(REMIND_EVERY, self._courier.remind)
@@ -61,7 +61,7 @@ class Jobs:
         self._halt()
         while input_ended and not self._stopping.is_set() and self._learner.step():
             pass
-        while self._judge.step(last=input_ended):
+        while self._rules.step(last=input_ended):
             pass
         self._courier.flush()
         if input_ended:
@@ -90,10 +90,10 @@ class Jobs:
 
         self._scheduler.add_job(job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
 
-    def _rules(self) -> bool:
+    def _alert(self) -> bool:
         with self._vitals.stage("rules").time():
-            more = self._judge.step()
-        self._vitals.judged()
+            more = self._rules.step()
+        self._vitals.rules_passed()
         self._courier.dispatch()
         return more
 
@@ -109,7 +109,7 @@ class Jobs:
         except ConfigError as error:
             log.error("the changed settings are refused, and the old rules stay", error=str(error))
             return
-        self._judge.configure(settings)
+        self._rules.configure(settings)
         log.info("rules reloaded", rules=[rule.name for rule in settings.rules])
         if others := [
             name

@@ -13,8 +13,8 @@ from oddframe.imaging.recipe import Recipe
 from oddframe.records import Score
 from oddframe.scoring.stored import shelve
 from oddframe.service.fit_process import FitProcess
-from oddframe.service.gallery import Gallery, Sitter
-from oddframe.service.shelf import Shelf
+from oddframe.service.pictures import Candidate, PictureKeeper
+from oddframe.service.scorers import Scorers
 from oddframe.store import baselines, frames, sources
 from oddframe.store.database import Database, lock
 from oddframe.store.samples import Samples
@@ -32,15 +32,15 @@ class Learner:
         self,
         db: Database,
         samples: Samples,
-        shelf: Shelf,
-        gallery: Gallery,
+        scorers: Scorers,
+        pictures: PictureKeeper,
         settings: Settings,
         device: str,
         stopping: threading.Event,
     ) -> None:
-        self._db, self._samples, self._shelf = db, samples, shelf
+        self._db, self._samples, self._scorers = db, samples, scorers
         self._settings, self._device, self._stopping = settings, device, stopping
-        self._gallery, self._process = gallery, FitProcess()
+        self._pictures, self._process = pictures, FitProcess()
 
     def step(self) -> bool:
         """Do what can be done now. Says whether anything is left, here or with another replica."""
@@ -109,7 +109,7 @@ class Learner:
 
     def _catch_up(self, source: Source) -> None:
         """Score the frames that came while the baseline was being learnt."""
-        scorer = self._shelf.scorer(source.baselines[-1])
+        scorer = self._scorers.get(source.baselines[-1])
         recipe = scorer.baseline.recipe.model_dump_json()
         while not self._stopping.is_set():
             with self._db.read() as connection:
@@ -117,7 +117,7 @@ class Learner:
             if not rows:
                 return
             usable = {row.frame_id: Prepared.from_bytes(row.content) for row in rows if row.recipe == recipe}
-            with self._shelf.lock:
+            with self._scorers.lock:
                 scores = scorer.score(list(usable.values()))
             results: dict[int, Score | str] = {
                 frame: str(score) if isinstance(score, ImageError) else score
@@ -129,8 +129,8 @@ class Learner:
                 self._samples.remove(connection, [row.frame_id for row in rows])
                 places = frames.whereabouts(connection, list(usable))
             # The message is long gone, so a picture comes from the file or else from the scene view.
-            self._gallery.consider(
-                Sitter(
+            self._pictures.consider(
+                Candidate(
                     frame, source.id, event_time, score, usable[frame], scorer, Path(path) if path else None
                 )
                 for frame, (event_time, path) in places.items()

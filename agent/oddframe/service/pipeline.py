@@ -1,138 +1,108 @@
-"""Takes one micro-batch from frames to rows."""
+"""Takes a micro-batch from messages to rows: open, prepare, score, store."""
 
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
-from oddframe.config.settings import Settings
-from oddframe.errors import ImageError
+import structlog
+
+from oddframe.errors import StoreError, StreamError
 from oddframe.imaging.pool import Pool
-from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.worker import Result
+from oddframe.ingest.envelope import Envelope
 from oddframe.ingest.stream import Batch
-from oddframe.records import Frame, Outcome, Score
-from oddframe.scoring.scorer import Scorer, score_each
-from oddframe.service.gallery import Sitter
-from oddframe.service.roster import Lane, Roster
-from oddframe.service.shelf import Shelf
+from oddframe.scoring.scorer import score_each
+from oddframe.service.live_sources import LiveSources
+from oddframe.service.pictures import PictureKeeper
+from oddframe.service.scorers import Scorers
+from oddframe.service.task import Task
+from oddframe.service.vitals import Vitals
 from oddframe.store import feeds, frames
 from oddframe.store.database import Database
-from oddframe.store.samples import Sample, Samples
+from oddframe.store.samples import Samples
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+_LONGEST_PAUSE = 5.0
 
 
-@dataclass(slots=True)
-class Task(Outcome):
-    """A frame on its way to a row. It is prepared once for each of `recipes`; nearly always that is one."""
-
-    recipes: Sequence[Recipe] = ()
-    scorers: Sequence[Scorer] = ()
-    sampled: Recipe | None = None
-    """Set if its views are to be kept for learning."""
-    views: dict[Recipe, Prepared] = field(default_factory=dict)
-    scorer: Scorer | None = None
-
-    def take(self, scorer: Scorer, score: Score | ImageError) -> None:
-        """Of a source's several normals, the one that the frame fits best counts."""
-        if isinstance(score, Score) and (self.score is None or score.surprise < self.score.surprise):
-            self.status, self.score, self.error, self.scorer = "scored", score, None, scorer
-        elif self.score is None:
-            self.status, self.error = "rejected", str(score)
-
-    def sitter(self, frame_id: int) -> Sitter | None:
-        if not (self.score and self.scorer):
-            return None
-        views = self.views[self.scorer.baseline.recipe]
-        return Sitter(
-            frame_id, self.source_id, self.frame.event_time, self.score, views, self.scorer, self.frame.image
-        )
-
-
-@dataclass(slots=True)
-class Flight:
-    """A batch on its way."""
-
+class OpenBatch(NamedTuple):
     batch: Batch
     names: dict[int, str]
     """Of its sources, by id."""
     tasks: list[Task]
-    prepared: Future[list[Prepared | ImageError]]
+    prepared: Future[list[Result]]
 
 
+@dataclass(frozen=True)
 class Pipeline:
-    def __init__(
-        self, db: Database, samples: Samples, roster: Roster, shelf: Shelf, pool: Pool, settings: Settings
-    ) -> None:
-        self._db, self._samples, self._roster, self._shelf = db, samples, roster, shelf
-        self._pool, self._settings = pool, settings
+    envelope: Envelope
+    sources: LiveSources
+    pool: Pool
+    scorers: Scorers
+    db: Database
+    samples: Samples
+    pictures: PictureKeeper
+    vitals: Vitals
+    stopping: threading.Event
 
-    def begin(self, batch: Batch, opened: Sequence[Frame]) -> Flight:
-        """Hand the batch's images to the pool, which works on them while the model scores the batch before."""
-        lanes = self._roster.lanes(dict.fromkeys(frame.source for frame in opened))
-        tasks = [self._task(frame, lanes[frame.source]) for frame in opened]
-        keys = {message.position: message.key for message in batch.messages}
-        for task in tasks:
-            task.scattered = keys[task.frame.position] != task.frame.source.encode()
-        jobs = [
-            (task.frame.image, recipe)
-            for task in tasks
-            if task.frame.image is not None
-            for recipe in task.recipes
-        ]
-        return Flight(batch, {lane.id: lane.name for lane in lanes.values()}, tasks, self._pool.submit(jobs))
+    def begin(self, batch: Batch) -> OpenBatch:
+        """Hand the batch's images to the pool, which works on them while the batch before is finished."""
+        with self.vitals.stage("open").time():
+            opened = self._patiently(lambda: self.envelope.open(batch.messages))
+            sources = self._patiently(lambda: self.sources.named(dict.fromkeys(f.source for f in opened)))
+            keys = {message.position: message.key for message in batch.messages}
+            tasks = [Task.of(frame, sources[frame.source], keys[frame.position]) for frame in opened]
+            prepared = self.pool.submit([job for task in tasks for job in task.jobs])
+        return OpenBatch(batch, {source.id: source.name for source in sources.values()}, tasks, prepared)
 
-    def _task(self, frame: Frame, lane: Lane) -> Task:
-        if frame.image is None:
-            return Task(frame, lane.id, "rejected", error=frame.error)
-        if not lane.admits(frame.event_time):
-            return Task(frame, lane.id, "skipped")
-        sampled = lane.recipe if lane.wants_sample(frame.event_time, self._settings) else None
-        recipes = [scorer.baseline.recipe for scorer in lane.scorers]
-        if sampled or not recipes:
-            recipes.append(lane.recipe)
-        return Task(
-            frame,
-            lane.id,
-            "warming",
-            recipes=list(dict.fromkeys(recipes)),
-            scorers=lane.scorers,
-            sampled=sampled,
-        )
+    def finish(self, begun: OpenBatch) -> None:
+        batch, names, tasks, prepared = begun
+        with self.vitals.stage("prepare").time():
+            results = iter(prepared.result())
+            for task in tasks:
+                task.take_views(results)
+        with self.vitals.stage("model").time():
+            self._score(tasks)
+        with self.vitals.stage("store").time():
+            added = self._patiently(lambda: self._store(batch, tasks))
+        with self.vitals.stage("pictures").time():
+            self.pictures.consider(filter(None, (task.candidate(frame) for frame, task in added.items())))
+        self.vitals.stored(batch, list(added.values()), names)
 
-    def score(self, flight: Flight) -> None:
-        results = iter(flight.prepared.result())
-        for task in flight.tasks:
-            for recipe, result in zip(task.recipes, results, strict=False):
-                if isinstance(result, Prepared):
-                    task.views[recipe] = result
-                else:
-                    task.status, task.error, task.scorers, task.sampled = "rejected", str(result), (), None
-        turns = [(task, scorer) for task in flight.tasks for scorer in task.scorers]
-        with self._shelf.lock:
+    def _score(self, tasks: Sequence[Task]) -> None:
+        turns = [(task, scorer) for task in tasks for scorer in task.scorers]
+        with self.scorers.lock:
             scores = score_each([(scorer, task.views[scorer.baseline.recipe]) for task, scorer in turns])
         for (task, scorer), score in zip(turns, scores, strict=True):
-            task.take(scorer, score)
+            task.take_score(scorer, score)
 
-    def store(self, flight: Flight) -> dict[int, Task]:
+    def _store(self, batch: Batch, tasks: Sequence[Task]) -> dict[int, Task]:
         """In one transaction. Returns, by id, the frames that are new as opposed to replayed."""
-        marks = flight.batch.marks
-        files = [message.position for message in flight.batch.messages if message.position.partition < 0]
-        with self._db.write() as connection:
+        files = [message.position for message in batch.messages if message.position.partition < 0]
+        with self.db.write() as connection:
             now = time.time()
-            added = frames.add(connection, flight.tasks, now)
-            samples = [
-                Sample(
-                    frame,
-                    task.source_id,
-                    task.frame.event_time,
-                    recipe.model_dump_json(),
-                    task.views[recipe].to_bytes(),
-                )
-                for frame, task in added.items()
-                if (recipe := task.sampled)
-            ]
-            self._samples.add(connection, samples)
-            feeds.record_files(connection, files, [path for mark in marks for path in mark.gone])
-            feeds.record_gaps(connection, [gap for mark in marks for gap in mark.gaps], now)
-            feeds.advance(connection, [feed for mark in marks for feed in mark.progress], now)
+            added = frames.add(connection, tasks, now)
+            self.samples.add(
+                connection, [kept for frame, task in added.items() if (kept := task.sample(frame))]
+            )
+            feeds.record_files(connection, files, [path for mark in batch.marks for path in mark.gone])
+            feeds.record_gaps(connection, [gap for mark in batch.marks for gap in mark.gaps], now)
+            feeds.advance(connection, [feed for mark in batch.marks for feed in mark.progress], now)
         return added
+
+    def _patiently(self, step: Callable[[], T]) -> T:
+        """Wait out a database or schema registry that fails. The stream's queue fills, and reading pauses."""
+        pause = 0.25
+        while True:
+            try:
+                return step()
+            except (StoreError, StreamError) as error:
+                log.error("cannot go on; trying again", error=str(error), retry_in=pause)
+                if self.stopping.wait(pause):
+                    raise
+                pause = min(2 * pause, _LONGEST_PAUSE)

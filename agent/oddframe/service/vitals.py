@@ -1,13 +1,16 @@
-"""The agent's metrics and health."""
+"""What the agent tells of its own work: metrics, health, and the log of what it could not score."""
 
 import time
 from collections import Counter as Tally
 from collections.abc import Sequence
 
+import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from oddframe.ingest.stream import Batch
 from oddframe.records import Outcome
+
+log = structlog.get_logger()
 
 # A stream reports at least every 30 s, even when it has nothing to read.
 _UNREADY_AFTER = 45.0
@@ -35,18 +38,26 @@ class Vitals:
         return self._stages.labels(name)
 
     def stored(self, batch: Batch, added: Sequence[Outcome], names: dict[int, str]) -> None:
-        for (source, status), count in Tally(
-            (outcome.source_id, outcome.status) for outcome in added
-        ).items():
+        counts = Tally((outcome.source_id, outcome.status) for outcome in added)
+        for (source, status), count in counts.items():
             self._frames.labels(names[source], status).inc(count)
+        if rejects := [outcome for outcome in added if outcome.status == "rejected"]:
+            log.warning(
+                "rejected", frames=len(rejects), source=rejects[0].frame.source, error=rejects[0].error
+            )
         for mark in batch.marks:
-            self._lost.inc(sum(gap.next_offset - gap.first_offset for gap in mark.gaps))
+            for gap in mark.gaps:
+                first, after = gap.first_offset, gap.next_offset
+                log.error(
+                    "messages were deleted before they were read", feed=gap.feed, first=first, next=after
+                )
+                self._lost.inc(after - first)
             if mark.lag is not None:
                 self._lag.set(mark.lag)
         if batch.messages or any(mark.lag is not None for mark in batch.marks):
             self._done_at["batch was stored"] = time.monotonic()
 
-    def judged(self) -> None:
+    def rules_passed(self) -> None:
         self._done_at["pass of the rules ended"] = time.monotonic()
 
     def unready(self) -> str | None:

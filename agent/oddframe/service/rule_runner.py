@@ -46,7 +46,7 @@ def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Win
             facts.put(connection, name, state)
 
 
-class Judge:
+class RuleRunner:
     def __init__(self, db: Database, samples: Samples, settings: Settings) -> None:
         self._db, self._samples = db, samples
         self._norms = lru_cache(maxsize=4096)(
@@ -56,13 +56,13 @@ class Judge:
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
-        self._rules = settings, Engine(settings.rules, self._norms)
+        self._current = settings, Engine(settings.rules, self._norms)
         with self._db.write() as connection:
             facts.put(connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules])
 
     def step(self, *, last: bool = False) -> bool:
         """One pass; says whether frames are left. With `last` the input has ended, and nothing is waited for."""
-        settings, engine = self._rules
+        settings, engine = self._current
         with self._db.write() as connection:
             if not lock(connection, "rules", wait=last):
                 return False

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from oddframe.config.service import LearnSettings
 from oddframe.config.settings import Settings
 from oddframe.errors import BaselineError
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.scorer import Scorer
 from oddframe.scoring.stored import shelve
-from oddframe.service.shelf import Shelf
+from oddframe.service.scorers import Scorers
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
 from oddframe.store.samples import Samples
@@ -27,14 +28,13 @@ _FULL_FOR = 300.0
 
 
 @dataclass(slots=True, eq=False)
-class Lane:
-    """One source."""
-
+class LiveSource:
     id: int
     name: str
     fps: float | None
     recipe: Recipe
     """What a new baseline is learnt with."""
+    learn: LearnSettings
     scorers: list[Scorer] = field(default_factory=list)
     learning: bool = False
     samples: int = 0
@@ -48,8 +48,8 @@ class Lane:
         previous, self._slot = self._slot, int(event_time * self.fps)
         return self._slot != previous
 
-    def wants_sample(self, event_time: float, settings: Settings) -> bool:
-        learn = settings.learn
+    def wants_sample(self, event_time: float) -> bool:
+        learn = self.learn
         if not self.learning or self.samples >= learn.frames + (0 if self.scorers else learn.waiting):
             return False
         if self.samples < learn.frames and abs(event_time - self._sampled_at) < learn.over / learn.frames:
@@ -59,30 +59,30 @@ class Lane:
         return True
 
 
-class Roster:
+class LiveSources:
     def __init__(
-        self, db: Database, samples: Samples, shelf: Shelf, settings: Settings, given: Baseline | None
+        self, db: Database, samples: Samples, scorers: Scorers, settings: Settings, given: Baseline | None
     ) -> None:
-        self._db, self._samples, self._shelf, self._settings = db, samples, shelf, settings
+        self._db, self._samples, self._scorers, self._settings = db, samples, scorers, settings
         self._given = given
-        self._lanes: dict[str, Lane] = {}
+        self._by_name: dict[str, LiveSource] = {}
         self._refreshed_at = 0.0
         self._full_until = 0.0
         if given:
             with db.write() as connection:
                 shelve(connection, given)
             # Kept loaded, so that a wrong device or model is refused at the start.
-            self._first_scorer = shelf.scorer(given.hash)
+            self._first_scorer = scorers.get(given.hash)
         self._enrol([])
         self._refresh()
 
-    def lanes(self, names: Collection[str]) -> dict[str, Lane]:
-        """Each name's lane, which for a name past the limit is the shared one."""
-        new = [name for name in names if name not in self._lanes]
+    def named(self, names: Collection[str]) -> dict[str, LiveSource]:
+        """Each name's source, which for a name past the limit is the shared one."""
+        new = [name for name in names if name not in self._by_name]
         if new and time.monotonic() > self._full_until:
             self._enrol(new)
             self._refresh()
-            if any(name not in self._lanes for name in new):
+            if any(name not in self._by_name for name in new):
                 self._full_until = time.monotonic() + _FULL_FOR
                 log.warning(
                     f"there are more sources than intake.max_sources, so new ones share the source {sources.OVERFLOW}; "
@@ -92,7 +92,7 @@ class Roster:
                 )
         elif time.monotonic() - self._refreshed_at > _REFRESH_EVERY:
             self._refresh()
-        return {name: self._lanes.get(name) or self._lanes[sources.OVERFLOW] for name in names}
+        return {name: self._by_name.get(name) or self._by_name[sources.OVERFLOW] for name in names}
 
     def _enrol(self, names: list[str]) -> None:
         """Register new sources, and hold each source to the given baseline unless it has been already."""
@@ -112,30 +112,30 @@ class Roster:
             everyone = sources.every(connection)
             counts = self._samples.counts(connection)
         for source in everyone:
-            lane = self._lanes.get(source.name) or self._open(source)
-            if source.baselines != [scorer.baseline.hash for scorer in lane.scorers]:
-                lane.scorers = self._scorers(source)
-                if any(scorer.baseline.recipe.mask != lane.recipe.mask for scorer in lane.scorers):
+            live = self._by_name.get(source.name) or self._open(source)
+            if source.baselines != [scorer.baseline.hash for scorer in live.scorers]:
+                live.scorers = self._scorers_of(source)
+                if any(scorer.baseline.recipe.mask != live.recipe.mask for scorer in live.scorers):
                     log.warning(
                         "the mask differs from the baseline's, and applies from the next baseline",
-                        source=lane.name,
+                        source=live.name,
                     )
-            lane.learning, lane.samples = source.learning is not None, counts.get(source.id, 0)
+            live.learning, live.samples = source.learning is not None, counts.get(source.id, 0)
         self._refreshed_at = time.monotonic()
 
-    def _scorers(self, source: sources.Source) -> list[Scorer]:
+    def _scorers_of(self, source: sources.Source) -> list[Scorer]:
         try:
-            return [self._shelf.scorer(digest) for digest in source.baselines]
+            return [self._scorers.get(digest) for digest in source.baselines]
         except BaselineError as error:
             remedy = shlex.join(["oddframe", "baselines", "reset", printable(source.name)])
             raise BaselineError(f"{error}. To have its source learn another: {remedy}") from error
 
-    def _open(self, source: sources.Source) -> Lane:
-        fps, recipe = (
-            self._settings.intake.fps_cap(source.name),
-            Recipe.of(self._settings.images, source.name),
+    def _open(self, source: sources.Source) -> LiveSource:
+        settings, name = self._settings, source.name
+        recipe = Recipe.of(settings.images, name)
+        live = self._by_name[name] = LiveSource(
+            source.id, name, settings.intake.fps_cap(name), recipe, settings.learn
         )
-        lane = self._lanes[source.name] = Lane(source.id, source.name, fps, recipe)
         if not source.baselines:
             log.info("warming up", source=source.name, frames=self._settings.learn.frames)
-        return lane
+        return live

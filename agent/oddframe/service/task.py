@@ -1,0 +1,71 @@
+"""One frame on its way to a row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from oddframe.errors import ImageError
+from oddframe.imaging.prepared import Prepared
+from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.worker import Job, Result
+from oddframe.records import Frame, Outcome, Score
+from oddframe.scoring.scorer import Scorer
+from oddframe.service.live_sources import LiveSource
+from oddframe.service.pictures import Candidate
+from oddframe.store.samples import Sample
+
+
+@dataclass(slots=True)
+class Task(Outcome):
+    jobs: Sequence[Job] = ()
+    """One for each recipe that the frame is needed in; nearly always that is one."""
+    scorers: Sequence[Scorer] = ()
+    sampled: Recipe | None = None
+    """Set if its views are to be kept for learning."""
+    views: dict[Recipe, Prepared] = field(default_factory=dict)
+    scorer: Scorer | None = None
+
+    @classmethod
+    def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
+        task = cls(frame, source.id, "warming", scattered=key != frame.source.encode())
+        if frame.image is None:
+            task.status, task.error = "rejected", frame.error
+        elif not source.admits(frame.event_time):
+            task.status = "skipped"
+        else:
+            task.scorers = source.scorers
+            task.sampled = source.recipe if source.wants_sample(frame.event_time) else None
+            recipes = [scorer.baseline.recipe for scorer in source.scorers]
+            if task.sampled or not recipes:
+                recipes.append(source.recipe)
+            task.jobs = [(frame.image, recipe) for recipe in dict.fromkeys(recipes)]
+        return task
+
+    def take_views(self, results: Iterator[Result]) -> None:
+        """The next result for each of its jobs."""
+        for (_, recipe), result in zip(self.jobs, results, strict=False):
+            if isinstance(result, Prepared):
+                self.views[recipe] = result
+            else:
+                self.status, self.error, self.scorers, self.sampled = "rejected", str(result), (), None
+
+    def take_score(self, scorer: Scorer, score: Score | ImageError) -> None:
+        """Of a source's several normals, the one that the frame fits best counts."""
+        if isinstance(score, Score) and (self.score is None or score.surprise < self.score.surprise):
+            self.status, self.score, self.error, self.scorer = "scored", score, None, scorer
+        elif self.score is None:
+            self.status, self.error = "rejected", str(score)
+
+    def sample(self, frame_id: int) -> Sample | None:
+        if not self.sampled:
+            return None
+        recipe, views = self.sampled.model_dump_json(), self.views[self.sampled].to_bytes()
+        return Sample(frame_id, self.source_id, self.frame.event_time, recipe, views)
+
+    def candidate(self, frame_id: int) -> Candidate | None:
+        if not (self.score and self.scorer):
+            return None
+        views = self.views[self.scorer.baseline.recipe]
+        return Candidate(
+            frame_id, self.source_id, self.frame.event_time, self.score, views, self.scorer, self.frame.image
+        )
