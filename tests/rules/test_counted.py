@@ -1,7 +1,7 @@
 import pytest
 
 from oddframe.config.rules import BayesFactor, Drift, Threshold
-from tests.rules.timeline import FROZEN, GARBLED, REJECTED, alerts, frames, story
+from tests.rules.timeline import FROZEN, GARBLED, REJECTED, alerts, frames, observations, story, watch
 
 CLEAN = frames(100)
 
@@ -116,6 +116,16 @@ def test_rejects_fires_on_a_run_of_them_and_quotes_the_error():
     assert (alert.kind, alert.fired_frame, alert.state) == ("rejects", 109, "resolved")
     assert "not an image" in alert.evidence
     assert [frame.frame_id for frame in alert.frames] == [109, 110, 111, 112, 113]
+
+
+def test_rare_rejects_are_no_alert_during_a_warm_up_either():
+    assert not alerts((frames(99, status="warming") + frames(1, **REJECTED)) * 20)
+
+
+def test_warming_frames_that_come_again_scored_do_not_end_a_run_of_rejects():
+    seen = watch()
+    assert seen.observe(observations(frames(300, status="warming") + frames(15, **REJECTED)))
+    assert not seen.observe(observations(frames(300)))
 
 
 @pytest.mark.parametrize("status", ["skipped", "warming"])

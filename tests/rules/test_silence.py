@@ -81,3 +81,28 @@ def test_warming_frames_are_signs_of_life_even_when_they_come_again_scored():
     seen, last = after(frames(300, status="warming"))
     assert not seen.observe(observations(frames(299)))
     assert seen.tick(last + 31)
+
+
+def test_warming_frames_that_come_again_scored_do_not_end_a_silence():
+    seen, last = after(frames(300, status="warming"))
+    assert seen.tick(last + 31)
+    resumed = watch(state=seen.save())
+    assert not resumed.observe(observations(frames(300))) + resumed.tick(last + HOUR)
+
+
+@pytest.mark.parametrize(("before", "later"), [(-600, 0), (0, 50)])
+def test_a_clock_that_jumps_ahead_while_frames_keep_coming_is_no_silence(before, later):
+    stream = [
+        replace(each, event_time=each.event_time + (before if each.frame_id < 200 else later))
+        for each in observations(frames(400))
+    ]
+    assert not watch().observe(stream)
+
+
+def test_each_silence_of_a_camera_whose_clock_went_back_is_an_alert_of_its_own():
+    seen, stream = watch(), list(observations(frames(200) + frames(3, pause=100)))
+    changes = seen.observe(stream[:200])
+    for each in stream[200:]:
+        changes += seen.tick(each.arrived_at) + seen.observe([replace(each, event_time=0)])
+    assert [alert.state for alert in changes] == ["firing", "resolved"] * 3
+    assert len({alert.id for alert in changes}) == 3

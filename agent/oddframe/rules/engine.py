@@ -34,6 +34,8 @@ _State = Annotated[counted.CountedState | DriftState | SilenceState, Field(discr
 @dataclass(slots=True)
 class _Saved:
     scored: int = 0
+    last_warming: int = -1
+    """The highest id of a frame that was seen while it waited for a baseline."""
     incidents: list[Incident] = field(default_factory=list)
     detectors: dict[str, _State] = field(default_factory=dict)
     """By kind and name, so that a rule that changes its kind starts afresh."""
@@ -61,7 +63,7 @@ class Watch:
         self, source: str, rules: Sequence[Rule], yardstick: Callable[[str], Yardstick], saved: _Saved
     ) -> None:
         self._source, self._yardstick = source, yardstick
-        self._scored, self._incidents = saved.scored, saved.incidents
+        self._scored, self._last_warming, self._incidents = saved.scored, saved.last_warming, saved.incidents
         self._detectors = {}
         for rule in rules:
             detector, fresh = _DETECTORS[rule.kind]
@@ -76,7 +78,7 @@ class Watch:
 
     def save(self) -> bytes:
         states = {key: detector.save() for key, detector in self._detectors.items()}
-        return _SAVED.dump_json(_Saved(self._scored, self._incidents, states))
+        return _SAVED.dump_json(_Saved(self._scored, self._last_warming, self._incidents, states))
 
     def observe(self, observations: Iterable[Observation]) -> list[Alert]:
         """A snapshot of an alert for each change to it, in order. Frames must come in event-time order."""
@@ -100,15 +102,21 @@ class Watch:
         return changes + self._settle(watermark, None)
 
     def _step(self, observation: Observation) -> None:
-        for silence in self._silences:
-            silence.step(observation)
+        if observation.status == "warming":
+            self._last_warming = max(self._last_warming, observation.frame_id)
         if score := observation.score:
             self._scored += 1
             yardstick = self._yardstick(score.baseline)
             seen = Seen(observation, self._scored, read(score, yardstick.norms.size), yardstick)
             for detector in self._pictures:
                 detector.step(seen)
-        if observation.status in ("scored", "rejected"):
+            # A warming frame comes a second time once it is scored, but it is not a second message.
+            if observation.frame_id <= self._last_warming:
+                return
+        for silence in self._silences:
+            silence.step(observation)
+        # A skipped frame was not decoded, so it may be unreadable too.
+        if observation.status != "skipped":
             for rejects in self._rejects:
                 rejects.step(observation, self._scored)
 

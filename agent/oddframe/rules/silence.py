@@ -23,6 +23,7 @@ class SilenceState:
     last_time: float = 0.0
     last_arrival: float = 0.0
     watermark: float = 0.0
+    fired_at: float = 0.0
     gap: float = 0.0
     jitter: float = 0.0
     recent_pause: float = 0.0
@@ -48,14 +49,16 @@ class SilenceDetector:
 
         By event time: while the agent is down nothing arrives, but the frames' own times have no gap.
         """
-        return self._check(observation.event_time - self._state.last_time)
+        state, time = self._state, observation.event_time
+        # A clock that is set forward leaves a gap too, but the frame after it arrives promptly and on time.
+        overdue = observation.arrived_at - min(state.last_arrival, time)
+        return self._check(min(time - state.last_time, overdue))
 
     def step(self, observation: Observation) -> None:
         state = self._state
         self.findings.clear()
         if not state.count:
             state.first_time = state.last_time = observation.event_time
-        # Frames of a warm-up come a second time once they are scored; those say nothing of the cadence.
         elif (gap := observation.event_time - state.last_time) >= 0:
             state.recent_pause = max(gap, state.recent_pause * 0.5 ** (1 / 500))
             state.longest_pause = max(gap, state.longest_pause * 0.5 ** (gap / (28 * _DAY)))
@@ -70,16 +73,15 @@ class SilenceDetector:
         state.last_arrival = max(state.last_arrival, observation.arrived_at, state.watermark)
 
     def _check(self, waited: float) -> float | None:
-        if (
-            self.findings
-            or waited < (self.rule.after or _LEAST_WAIT)
-            or waited < (patience := self._patience())
-        ):
+        state, patience = self._state, self._patience()
+        if self.findings or waited < patience:
             return None
-        usual = f"they normally come every {_span(self._state.gap)}"
-        evidence = f"No frame for {_span(patience)}; {usual}."
-        self.findings.append(Finding("silent", evidence, Rank.DELIVERY, 0, self._state.count, -1))
-        return self._state.last_time + patience
+        evidence = f"No frame for {_span(patience)}; they normally come every {_span(state.gap)}."
+        self.findings.append(Finding("silent", evidence, Rank.DELIVERY, 0, state.count, -1))
+        # This time makes the alert's id, so it must move on even if the camera's clock has gone back.
+        since = state.last_time + patience
+        state.fired_at = since if since > state.fired_at else state.last_arrival + patience
+        return state.fired_at
 
     def _patience(self) -> float:
         state = self._state
