@@ -9,7 +9,7 @@ import pytest
 from kafka import KafkaConsumer
 
 from tests.notify.test_outbox import Office, alert
-from tests.support.agents import toml
+from tests.support.agents import query, toml
 from tests.support.command import oddframe
 from tests.support.needs import need
 from tests.support.processes import free_port, listening, wait_until
@@ -75,6 +75,25 @@ def test_apprise_gets_text_with_no_control_characters(db, webhook):
     (body,) = webhook.accepted
     assert body["type"] == "failure"
     assert body["message"] == r"<script>=cmd()'; --\x1b[2J: blurred. Less detail."
+
+
+@pytest.mark.parametrize(
+    "markup", ["@channel", "<!channel>", "<https://example.com|look>", "[look](https://example.com)"]
+)
+def test_a_name_cannot_become_a_mention_or_a_link_in_a_chat(db, webhook, markup):
+    office = Office(db, receivers=[{"kind": "apprise", "url": webhook.url.replace("http", "mmost")}])
+    office.record(alert(markup))
+    office.courier.flush()
+    (body,) = webhook.accepted
+    assert markup not in body["text"] and markup in body["text"].replace("\N{ZERO WIDTH SPACE}", "")
+
+
+def test_a_url_that_ends_in_a_line_break_is_a_failed_delivery(db, webhook):
+    office = Office(db, receivers=[{"kind": "webhook", "url": f"{webhook.url}\n"}])
+    office.record(alert())
+    office.courier.flush()
+    ((error,),) = query(db, "SELECT error FROM outbox")
+    assert error == "its url cannot be sent over HTTP; look for a line break in it"
 
 
 def test_the_test_alert_reports_each_receiver_and_keeps_urls_secret(tmp_path, webhook):

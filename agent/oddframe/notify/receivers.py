@@ -1,6 +1,7 @@
 """The places that a notification can go. `send` returns once it is accepted, or raises DeliveryError."""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -25,6 +26,8 @@ log = structlog.get_logger()
 REMIND_EVERY = 60.0
 # Alertmanager takes an alert for resolved once this passes, so it has to outlast a restart of the agent.
 _VALID_FOR = 15 * REMIND_EVERY
+# Chats read mentions and links even in plain text, and a source's name comes from its messages.
+_CHAT_MARKUP = re.compile(r"@|<(?=!|\w+:)|\](?=\()")
 
 
 class Receiver(Protocol):
@@ -118,8 +121,9 @@ class Apprise:
         kind = {"firing": NotifyType.FAILURE, "resolved": NotifyType.SUCCESS}.get(
             notification["state"], NotifyType.INFO
         )
+        text, title = (_inert(notification[part]) for part in ("text", "title"))
         # Declared as plain text, so that it is escaped for services that take HTML.
-        if not self._service.notify(notification["text"], notification["title"], kind, NotifyFormat.TEXT):
+        if not self._service.notify(text, title, kind, NotifyFormat.TEXT):
             raise DeliveryError("the service did not accept the notification")
 
 
@@ -136,6 +140,10 @@ def build(settings: ReceiverSettings, kafka_client: Mapping[str, object]) -> Rec
     return Log()
 
 
+def _inert(text: str) -> str:
+    return _CHAT_MARKUP.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
+
+
 def _post(
     settings: WebhookSettings | AlertmanagerSettings, url: str, body: object, headers: dict[str, str]
 ) -> None:
@@ -147,5 +155,7 @@ def _post(
                 raise DeliveryError(f"answered {response.status_code} {response.reason_phrase}")
     except (httpx.LocalProtocolError, UnicodeError):
         raise DeliveryError("one of its headers cannot be sent over HTTP") from None
+    except httpx.InvalidURL:
+        raise DeliveryError("its url cannot be sent over HTTP; look for a line break in it") from None
     except httpx.HTTPError as error:
         raise DeliveryError(f"{type(error).__name__}: {error}") from None
