@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from oddframe.config.rules import RULE, Drift, Threshold, TopK, with_defaults
 from oddframe.records import Suspect
-from oddframe.rules.digest import digest, due
 from oddframe.rules.signals import CHANNELS
+from oddframe.rules.windows import report, window_end
 from tests.rules.timeline import alerts, frames
 from tests.support.data import ROOT
 
@@ -81,28 +81,28 @@ def test_every_score_that_a_threshold_may_name_is_a_channel():
 )
 def test_cron_lines_mean_what_they_mean_in_a_crontab(cron, zone, expected):
     tuesday_noon = moment("2027-01-05T12:00")
-    assert due(TopK(cron=cron, timezone=zone), tuesday_noon, tuesday_noon + 10**7) == moment(expected)
+    assert window_end(TopK(cron=cron, timezone=zone), tuesday_noon) == moment(expected)
 
 
 @pytest.mark.parametrize("rule", [TopK(every="1h"), TopK(cron="0 * * * *")])
 def test_a_window_is_due_once(rule):
     noon = moment("2027-01-05T12:00")
-    assert due(rule, noon - 1, noon) == noon
-    assert due(rule, noon, noon + 3599) is None
+    assert window_end(rule, noon - 1) == noon
+    assert window_end(rule, noon) == noon + 3600
 
 
-def test_a_digest_ranks_and_a_calm_window_sends_nothing():
+def test_a_report_ranks_and_a_calm_window_sends_nothing():
     suspects = [
         Suspect(number, f"gate-{number}", 0, surprise, -surprise) for number, surprise in enumerate((1, 5, 3))
     ]
-    report = digest(TopK(every=60, k=2), 0, 60, suspects)
-    assert ([frame.frame_id for frame in report.frames], report.source, report.state) == (
+    both = report(TopK(every=60, k=2), 0, 60, suspects)
+    assert ([frame.frame_id for frame in both.frames], both.source, both.state) == (
         [1, 2],
         None,
         "resolved",
     )
-    assert digest(TopK(every=60, k=1, by="s"), 0, 60, suspects).source == "gate-0"
-    assert digest(TopK(every=60, floor=5), 0, 60, suspects) is None
+    assert report(TopK(every=60, k=1, by="s"), 0, 60, suspects).source == "gate-0"
+    assert report(TopK(every=60, floor=5), 0, 60, suspects) is None
 
 
 def test_a_backtest_reports_each_window_above_the_floor():

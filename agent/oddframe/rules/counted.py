@@ -87,7 +87,7 @@ class PictureCounter(Counter[R], ABC):
     rank = Rank.SCORE
 
     def step(self, seen: Seen) -> None:
-        if self._fires(self._meets(seen), seen.observation.event_time, seen.index):
+        if self._fires(self._meets(seen), seen.time, seen.index):
             reason, evidence = self._describe(seen)
             self.findings.append(
                 Finding(reason, evidence, self.rank, self._onset(seen), seen.index, seen.index)
@@ -97,8 +97,7 @@ class PictureCounter(Counter[R], ABC):
     def _meets(self, seen: Seen) -> bool: ...
 
     def _describe(self, seen: Seen) -> tuple[str, str]:
-        assert seen.observation.score
-        return diagnose(seen.reading[None], seen.observation.score, seen.yardstick)
+        return diagnose(seen.reading[None], seen.score, seen.yardstick)
 
     def _onset(self, seen: Seen) -> int:
         return self._state.onset
@@ -154,16 +153,13 @@ class FrozenDetector(PictureCounter[Frozen]):
     rank = Rank.FROZEN
 
     def _meets(self, seen: Seen) -> bool:
-        assert seen.observation.score
         state = self._state
-        state.repeats = state.repeats + 1 if is_repeat(seen.observation.score.digest, state.digests) else 0
+        state.repeats = state.repeats + 1 if is_repeat(seen.score.digest, state.digests) else 0
         return state.repeats > seen.yardstick.normal_repeats
 
     def _describe(self, seen: Seen) -> tuple[str, str]:
-        return (
-            "frozen",
-            f"{self._state.repeats} frames in a row have repeated an earlier one, pixel for pixel.",
-        )
+        repeats = self._state.repeats
+        return "frozen", f"{repeats} frames in a row have repeated an earlier one, pixel for pixel."
 
     def _onset(self, seen: Seen) -> int:
         return seen.index - self._state.repeats

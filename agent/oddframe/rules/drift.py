@@ -93,8 +93,8 @@ class DriftDetector:
                 state.full_since = None
             return
         if state.full_since is None:
-            state.full_since = seen.observation.event_time
-        if abs(seen.observation.event_time - state.full_since) >= self.rule.duration:
+            state.full_since = seen.time
+        if abs(seen.time - state.full_since) >= self.rule.duration:
             fired = np.flatnonzero((levels >= _FULL) & ~self._open)
             if len(fired):
                 self._fire(fired.tolist(), seen, tests)
@@ -140,7 +140,6 @@ class DriftDetector:
         return late and test < len(SIDES) and self._sudden[test] and not seen.yardstick.norms.independent
 
     def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str, Rank]:
-        assert seen.observation.score
         recent = self._recent[: self._state.count].astype(float)
         odd = recent[tests.ratios(recent)[:, test] > 1]
         known = {SIDES[other % len(SIDES)][0] for other in np.flatnonzero(self._open)}
@@ -148,7 +147,7 @@ class DriftDetector:
         # Whatever hides part of the view and has not kept still is traffic.
         known |= {SIDES[other][0] for other in (_COVERED, _BLOCKED) if self._levels[other] < 0.3}
         reason, evidence = diagnose(
-            odd if len(odd) else seen.reading[None], seen.observation.score, seen.yardstick, known
+            odd if len(odd) else seen.reading[None], seen.score, seen.yardstick, known
         )
         if test < len(SIDES) and len(odd) >= 0.6 * len(recent):
             return reason, evidence, Rank.SUSTAINED

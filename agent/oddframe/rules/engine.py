@@ -46,7 +46,7 @@ _SAVED = TypeAdapter(_Saved)
 
 class Engine:
     def __init__(self, rules: Sequence[Rule], norms: Callable[[str], Norms]) -> None:
-        """`norms` finds a baseline's norms by its hash. `top_k` rules are left to `rules.digest`."""
+        """`norms` finds a baseline's norms by its hash. `top_k` rules are left to `rules.windows`."""
         self._rules = [rule for rule in rules if rule.kind in _DETECTORS]
         self._yardstick = lru_cache(maxsize=4096)(lambda baseline: Yardstick(norms(baseline)))
 
@@ -107,7 +107,8 @@ class Watch:
         if score := observation.score:
             self._scored += 1
             yardstick = self._yardstick(score.baseline)
-            seen = Seen(observation, self._scored, read(score, yardstick.norms.size), yardstick)
+            reading = read(score, yardstick.norms.size)
+            seen = Seen(observation.event_time, self._scored, score, reading, yardstick)
             for detector in self._pictures:
                 detector.step(seen)
             # A warming frame comes a second time once it is scored, but it is not a second message.

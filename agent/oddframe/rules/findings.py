@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-from oddframe.records import Observation
+from oddframe.records import Score
 from oddframe.rules.limits import Yardstick
 from oddframe.rules.signals import Reading
 
@@ -40,7 +40,8 @@ class Finding:
 class Seen:
     """A scored frame, read once for all detectors."""
 
-    observation: Observation
+    time: float
     index: int
+    score: Score
     reading: Reading
     yardstick: Yardstick

@@ -1,18 +1,26 @@
-"""Keeps the oddest frames of each of a `top_k` rule's open windows, one an episode.
+"""`top_k`: keeps the oddest frames of each open window, one an episode, and reports them when it ends.
 
 Windows go by arrival, so that every frame falls into exactly one, whatever its camera's clock says.
 """
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
+from apscheduler.triggers.interval import IntervalTrigger
 from pydantic import TypeAdapter
 
+from oddframe.config.cron import cron_trigger
 from oddframe.config.rules import TopK
 from oddframe.records import Alert, Suspect
-from oddframe.rules.digest import digest, due
 from oddframe.rules.episodes import Episode
+from oddframe.rules.incidents import alert_id
+from oddframe.text import iso
+
+# More than a float's rounding at today's epoch seconds, or a window's end could come due twice.
+_INSTANT = 1e-5
 
 
 @dataclass(slots=True)
@@ -59,8 +67,8 @@ class Windows:
             self._state.windows.remove(window)
             end = min(window.end, until)
             self._state.closed_until = max(self._state.closed_until, end)
-            reports.append(digest(self.rule, window.start, end, list(window.oddest.values())))
-        return [report for report in reports if report]
+            reports.append(report(self.rule, window.start, end, list(window.oddest.values())))
+        return [each for each in reports if each]
 
     def _score(self, frame: Suspect) -> float:
         return float(getattr(frame, self.rule.by))
@@ -69,10 +77,53 @@ class Windows:
         windows = self._state.windows
         if windows and windows[-1].start <= time < windows[-1].end:
             return windows[-1]
-        if (end := due(self.rule, time, math.inf)) is None:
+        if (end := window_end(self.rule, time)) is None:
             return None
         window = next((each for each in windows if each.end == end), None)
         if window is None:
             windows.append(window := _Window(time, end))
         window.start = min(window.start, time)
         return window
+
+
+def window_end(rule: TopK, after: float) -> float | None:
+    """When the rule next comes due."""
+    fire = _trigger(rule).get_next_fire_time(None, datetime.fromtimestamp(after + _INSTANT, UTC))
+    return None if fire is None else float(fire.timestamp())
+
+
+@lru_cache(maxsize=64)
+def _trigger(rule: TopK) -> Any:
+    if rule.cron is not None:
+        return cron_trigger(rule.cron, rule.timezone)
+    # Counted from the epoch, so that every replica and every backtest cuts the same windows.
+    return IntervalTrigger(seconds=rule.every, start_date=datetime.fromtimestamp(0, UTC), timezone=UTC)
+
+
+def report(rule: TopK, start: float, end: float, suspects: Sequence[Suspect]) -> Alert | None:
+    """None where no frame is above the floor. It is born resolved."""
+    ranked = sorted(
+        (
+            (value, suspect)
+            for suspect in suspects
+            if (value := getattr(suspect, rule.by)) is not None and (rule.floor is None or value > rule.floor)
+        ),
+        key=lambda pair: (-pair[0], pair[1].frame_id),
+    )[: rule.k]
+    if not ranked:
+        return None
+    frames = [suspect for _, suspect in ranked]
+    highest, worst = ranked[0]
+    count = "The oddest frame" if len(frames) == 1 else f"The {len(frames)} oddest frames"
+    return Alert(
+        id=alert_id(rule.name, end),
+        rule=rule.name,
+        kind=rule.kind,
+        source=worst.source if all(frame.source == worst.source for frame in frames) else None,
+        started_at=end,
+        reason="oddest frames",
+        evidence=f"{count} from {iso(start)} to {iso(end)}; the highest {rule.by} is {highest:.2f}.",
+        fired_frame=worst.frame_id,
+        frames=frames,
+        resolved_at=end,
+    )
