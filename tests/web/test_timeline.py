@@ -2,8 +2,7 @@ import time
 
 import pytest
 
-from oddframe.store import tables, timeline
-from oddframe.store.pulse import pulses
+from oddframe.store import activity, tables, timeline
 from tests.support.rows import scored, source_ids, store
 
 START = 1_500_001_200.0  # On the hour.
@@ -37,8 +36,8 @@ def test_a_folder_of_one_instant_years_ago_still_has_a_timeline(db):
     with db.read() as connection:
         points = timeline.points(connection, cam, *timeline.extent(connection, cam))
         assert [point.frame for point in points] == sorted(added)[1::2]
-        assert pulses(connection, [cam], time.time())[cam].surprise > 4
-        assert pulses(connection, [cam], START + 1)[cam].rate is None
+        assert activity.recent(connection, [cam], time.time())[cam].surprise > 4
+        assert activity.recent(connection, [cam], START + 1)[cam].rate is None
 
 
 def test_rate_and_trend_agree_between_roll_ups_and_frames(db):
@@ -47,7 +46,7 @@ def test_rate_and_trend_agree_between_roll_ups_and_frames(db):
     for source, first, last in ((old, 0, 1800), (young, 1700, 1800), (stopped, 0, 1200)):
         store(db, [scored(source, START + n, 3.0 if n >= last - 120 else 1.0) for n in range(first, last, 2)])
     with db.read() as connection:
-        found = pulses(connection, [old, young, stopped], now)
+        found = activity.recent(connection, [old, young, stopped], now)
     assert [found[each].rate for each in (old, young, stopped)] == pytest.approx([0.5, 0.5, 0])
     assert found[old].trend == [None] * 15 + [1.0] * 14 + [3.0]
     assert found[young].surprise == found[stopped].surprise == 3

@@ -94,22 +94,22 @@ class Courier:
 
     def _deliver_next(self, name: str) -> bool:
         with self._db.write() as connection:
-            letter = outbox.claim(connection, name, time.time())
-        if letter is None:
+            entry = outbox.claim(connection, name, time.time())
+        if entry is None:
             return False
         try:
             if name not in self._receivers:
                 raise DeliveryError("it is no longer in the settings")
-            self._receivers[name].send(notification(letter.id, letter.state, letter.alerts))
+            self._receivers[name].send(notification(entry.id, entry.state, entry.alerts))
         except DeliveryError as error:
             now = time.time()
-            if now - letter.created_at < _GIVE_UP_AFTER:
-                pause = min(2.0 ** min(letter.attempts - 1, 16), _LONGEST_PAUSE)
-                log.warning("delivery failed", receiver=name, id=letter.id, error=str(error), retry_in=pause)
+            if now - entry.created_at < _GIVE_UP_AFTER:
+                pause = min(2.0 ** min(entry.attempts - 1, 16), _LONGEST_PAUSE)
+                log.warning("delivery failed", receiver=name, id=entry.id, error=str(error), retry_in=pause)
                 with self._db.write() as connection:
-                    outbox.postpone(connection, letter, now + pause, str(error))
+                    outbox.postpone(connection, entry, now + pause, str(error))
                 return False
-            log.error("delivery given up", receiver=name, id=letter.id, error=str(error))
+            log.error("delivery given up", receiver=name, id=entry.id, error=str(error))
         with self._db.write() as connection:
-            outbox.remove(connection, letter)
+            outbox.remove(connection, entry)
         return True

@@ -1,5 +1,7 @@
-"""Incidents."""
+"""Alerts, and who has been told of each."""
 
+import json
+from collections import Counter
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -62,6 +64,20 @@ def held(connection: sa.Connection) -> list[Incident]:
 def acknowledge(connection: sa.Connection, alert_id: str, now: float) -> None:
     unseen = alerts.update().where(alerts.c.id == alert_id, alerts.c.acknowledged_at.is_(None))
     connection.execute(unseen.values(acknowledged_at=now))
+
+
+def count_open(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).where(alerts.c.resolved_at.is_(None))).scalar_one()
+
+
+def fired_by_rule(connection: sa.Connection, since: float) -> Counter[str]:
+    """An alert counts for each rule that saw it."""
+    also = sa.cast(alerts.c.also, sa.Text)
+    query = sa.select(alerts.c.rule, also, sa.func.count()).where(alerts.c.started_at >= since)
+    fired: Counter[str] = Counter()
+    for rule, others, count in connection.execute(query.group_by(alerts.c.rule, also)):
+        fired.update(dict.fromkeys([rule, *json.loads(others)], count))
+    return fired
 
 
 def _incident(row: Any) -> Incident:

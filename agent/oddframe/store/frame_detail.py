@@ -34,9 +34,10 @@ _ROWS = sa.select(
 
 
 def one(connection: sa.Connection, frame_id: int) -> StoredFrame:
-    for frame in several(connection, [frame_id]).values():
-        return frame
-    raise InputError(f"there is no frame {frame_id}; it may have expired")
+    frame = several(connection, [frame_id]).get(frame_id)
+    if frame is None:
+        raise InputError(f"there is no frame {frame_id}; it may have expired")
+    return frame
 
 
 def several(connection: sa.Connection, ids: Collection[int]) -> dict[int, StoredFrame]:

@@ -29,11 +29,10 @@ class Waiting(NamedTuple):
 
 def observation(row: Sequence[Any]) -> Observation:
     """From a row that begins with COLUMNS."""
-    frame_id, event_time, arrived_at, status, error, baseline, surprise, signals, width, height, digest = row[
-        :11
-    ]
+    frame_id, event_time, arrived_at, status, error = row[:5]
     score = None
     if status == "scored":
+        baseline, surprise, signals, width, height, digest = row[5:11]
         scene, detail = row[11 : 11 + len(_VIEW)], row[11 + len(_VIEW) : 11 + 2 * len(_VIEW)]
         score = Score(
             baseline=baseline,

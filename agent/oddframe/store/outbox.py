@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -19,7 +19,7 @@ _LEASE = 60.0
 
 
 @dataclass(frozen=True, slots=True)
-class Letter:
+class Entry:
     id: str
     receiver: str
     state: State
@@ -28,7 +28,7 @@ class Letter:
     attempts: int = 0
 
 
-_LETTER = outbox.c[tuple(Letter.__dataclass_fields__)]
+_ENTRY = outbox.c[tuple(Entry.__dataclass_fields__)]
 
 
 def post(
@@ -36,7 +36,7 @@ def post(
 ) -> None:
     """Add the alert to the receiver's notification that has not left yet, or begin one. Needs the rules' lock."""
     unsent = (outbox.c.receiver == receiver) & (outbox.c.state == state) & (outbox.c.attempts == 0)
-    newest = sa.select(*_LETTER).where(unsent).order_by(outbox.c.created_at.desc()).limit(1)
+    newest = sa.select(*_ENTRY).where(unsent).order_by(outbox.c.created_at.desc()).limit(1)
     row = connection.execute(newest.with_for_update()).first()
     if row is not None and len(row.alerts) < _MAX_GROUP:
         due = min(now + wait, row.created_at + _MAX_WAITS * wait)
@@ -44,23 +44,17 @@ def post(
             outbox.update().where(outbox.c.id == row.id).values(alerts=[*row.alerts, alert], due_at=due)
         )
     else:
-        letter = {
-            "id": str(uuid.uuid4()),
-            "receiver": receiver,
-            "state": state,
-            "alerts": [alert],
-            "attempts": 0,
-        }
-        connection.execute(outbox.insert(), letter | {"created_at": now, "due_at": now + wait})
+        entry = Entry(str(uuid.uuid4()), receiver, state, [dict(alert)], now)
+        connection.execute(outbox.insert(), asdict(entry) | {"due_at": now + wait})
 
 
 def revise(connection: sa.Connection, alert: Mapping[str, Any]) -> None:
     """Bring the alert up to date in the notifications of its firing that have not left yet."""
     unsent = sa.select(outbox.c.id, outbox.c.alerts).where(outbox.c.state == "firing", outbox.c.attempts == 0)
-    for letter, listed in connection.execute(unsent.with_for_update()).all():
+    for entry_id, listed in connection.execute(unsent.with_for_update()).all():
         if any(other["id"] == alert["id"] for other in listed):
             revised = [alert if other["id"] == alert["id"] else other for other in listed]
-            connection.execute(outbox.update().where(outbox.c.id == letter).values(alerts=revised))
+            connection.execute(outbox.update().where(outbox.c.id == entry_id).values(alerts=revised))
 
 
 def due(connection: sa.Connection, now: float) -> set[str]:
@@ -68,7 +62,7 @@ def due(connection: sa.Connection, now: float) -> set[str]:
     return set(connection.scalars(sa.select(outbox.c.receiver).where(outbox.c.due_at <= now)))
 
 
-def claim(connection: sa.Connection, receiver: str, now: float) -> Letter | None:
+def claim(connection: sa.Connection, receiver: str, now: float) -> Entry | None:
     """Lease the oldest due notification. One that resolves an alert waits for the one that fires it."""
     mine = sa.select(outbox).where(outbox.c.receiver == receiver).order_by(outbox.c.created_at)
     rows = connection.execute(mine).all()
@@ -82,19 +76,19 @@ def claim(connection: sa.Connection, receiver: str, now: float) -> Letter | None
             outbox.c.id == row.id, outbox.c.attempts == row.attempts, outbox.c.due_at == row.due_at
         )
         leased = unchanged.values(attempts=row.attempts + 1, due_at=now + _LEASE, error=None).returning(
-            *_LETTER
+            *_ENTRY
         )
-        if letter := connection.execute(leased).first():
-            return Letter(*letter)
+        if entry := connection.execute(leased).first():
+            return Entry(*entry)
     return None
 
 
-def postpone(connection: sa.Connection, letter: Letter, until: float, error: str) -> None:
-    connection.execute(outbox.update().where(outbox.c.id == letter.id).values(due_at=until, error=error))
+def postpone(connection: sa.Connection, entry: Entry, until: float, error: str) -> None:
+    connection.execute(outbox.update().where(outbox.c.id == entry.id).values(due_at=until, error=error))
 
 
-def remove(connection: sa.Connection, letter: Letter) -> None:
-    connection.execute(outbox.delete().where(outbox.c.id == letter.id))
+def remove(connection: sa.Connection, entry: Entry) -> None:
+    connection.execute(outbox.delete().where(outbox.c.id == entry.id))
 
 
 def hurry(connection: sa.Connection, now: float) -> None:

@@ -51,6 +51,13 @@ def named(connection: sa.Connection, name: str) -> Source:
     return Source(*row)
 
 
+def numbered(connection: sa.Connection, source_id: int) -> Source:
+    row = connection.execute(_SOURCE.where(sources.c.id == source_id)).first()
+    if row is None:
+        raise InputError(f"there is no source number {source_id}")
+    return Source(*row)
+
+
 def register(connection: sa.Connection, names: list[str], now: float, limit: int | None = None) -> None:
     """Add the names that are new, as far as the limit allows; past it, add OVERFLOW."""
     lock(connection, "sources")

@@ -10,11 +10,7 @@ from oddframe.store.tables import episodes, watches
 
 
 def load(connection: sa.Connection, source_ids: Collection[int]) -> dict[int, dict[str, Any]]:
-    query = (
-        watches.select()
-        if source_ids is None
-        else watches.select().where(watches.c.source_id.in_(source_ids))
-    )
+    query = watches.select().where(watches.c.source_id.in_(source_ids))
     return {row["source_id"]: dict(row) for row in connection.execute(query).mappings()}
 
 

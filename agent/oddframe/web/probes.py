@@ -11,8 +11,7 @@ from pydantic import BaseModel
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from oddframe.errors import StoreError
-from oddframe.store import facts, outbox
-from oddframe.store.alert_counts import count_open
+from oddframe.store import alerts, facts, outbox
 from oddframe.store.database import Database
 
 
@@ -78,7 +77,7 @@ class _Stored(Collector):
         up = GaugeMetricFamily("oddframe_database_up", "Whether the database answers.")
         try:
             with self._db.read() as connection:
-                firing, depth = count_open(connection), outbox.depth(connection)
+                firing, depth = alerts.count_open(connection), outbox.depth(connection)
         except StoreError:
             up.add_metric([], 0)
         else:

@@ -1,4 +1,4 @@
-"""Incidents."""
+"""Alerts: listing and acknowledging them."""
 
 import math
 import time
@@ -24,22 +24,11 @@ from oddframe.web.api.fields import (
     Time,
     Until,
     next_page,
+    picked,
 )
 
 State = Literal["firing", "resolved"]
 AlertId = Annotated[Name, Path()]
-_AS_STORED = (
-    "id",
-    "rule",
-    "kind",
-    "also",
-    "source",
-    "state",
-    "started_at",
-    "resolved_at",
-    "reason",
-    "evidence",
-)
 
 router = APIRouter(tags=["alerts"])
 
@@ -136,10 +125,7 @@ def alert_rows(connection: sa.Connection, incidents: Sequence[Incident]) -> list
         frames = [
             SuspectRow(
                 frame=each.frame_id,
-                source=each.source,
-                event_time=each.event_time,
-                surprise=each.surprise,
-                s=each.s,
+                **picked(each, "source", "event_time", "surprise", "s"),
                 picture=each.frame_id if each.frame_id in kept else None,
             )
             for each in alert.frames
@@ -147,7 +133,8 @@ def alert_rows(connection: sa.Connection, incidents: Sequence[Incident]) -> list
         own = next((each.picture for each in frames if each.picture), None)
         rows.append(
             AlertRow(
-                **{name: getattr(alert, name) for name in _AS_STORED},
+                **picked(alert, "id", "rule", "kind", "also", "source", "reason", "evidence"),
+                **picked(alert, "state", "started_at", "resolved_at"),
                 source_id=source_id,
                 acknowledged_at=incident.acknowledged_at,
                 held=incident.held,

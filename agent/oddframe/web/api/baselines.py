@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Request
 
-from oddframe.store import baselines
+from oddframe.store import baselines, sources
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Limit, Offset, Page, Problem, Shape, SourceId, SourceName, Time, next_page
-from oddframe.web.api.sources import SourceRow, get_source, numbered
+from oddframe.web.api.sources import SourceRow, get_source
 
 _REFUSED: dict[int | str, dict[str, Any]] = {409: {"model": Problem}}
 
@@ -49,7 +49,7 @@ def accept_as_normal(
 ) -> SourceRow:
     """Have the agent learn a baseline from the source's next frames."""
     with shared.db.write() as connection:
-        baselines.accept(connection, numbered(connection, source), besides=besides)
+        baselines.accept(connection, sources.numbered(connection, source), besides=besides)
     return get_source(shared, source)
 
 
@@ -57,5 +57,5 @@ def accept_as_normal(
 def roll_back(shared: Shared, source: SourceId) -> SourceRow:
     """Call off a baseline that is being learnt, or else withdraw the last change to the source's normals."""
     with shared.db.write() as connection:
-        baselines.roll_back(connection, numbered(connection, source), time.time())
+        baselines.roll_back(connection, sources.numbered(connection, source), time.time())
     return get_source(shared, source)

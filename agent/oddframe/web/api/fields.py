@@ -2,7 +2,7 @@
 
 import time
 from datetime import UTC, datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Path, Query, Request
@@ -57,6 +57,10 @@ Limit = Annotated[int, Query(ge=1, le=MAX_PAGE, description="The size of a page.
 Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many items to pass over.")]
 FrameId = Annotated[int, Path(ge=1, le=MAX_ID)]
 SourceId = Annotated[int, Path(ge=1, lt=2**31)]
+
+
+def picked(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
 
 
 def next_page(

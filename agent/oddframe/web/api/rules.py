@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter
 
-from oddframe.store import facts
-from oddframe.store.alert_counts import fired_by_rule
+from oddframe.store import alerts, facts
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Page, Shape, Time
 
@@ -44,7 +43,8 @@ class Backtest(Shape):
 def list_rules(shared: Shared) -> Page[RuleRow]:
     """As the agent last loaded them."""
     with shared.db.read() as connection:
-        tables, fired = facts.get(connection, "rules") or [], fired_by_rule(connection, time.time() - _WEEK)
+        tables = facts.get(connection, "rules") or []
+        fired = alerts.fired_by_rule(connection, time.time() - _WEEK)
     return Page(
         items=[
             RuleRow(

@@ -4,16 +4,24 @@ import time
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Body, Request
 
-from oddframe.errors import InputError
 from oddframe.rules.episodes import odd_above
-from oddframe.store import alerts, picture_search, sources, timeline
-from oddframe.store.pulse import pulses
-from oddframe.store.sources import Learning, Overview, Source, State
+from oddframe.store import activity, alerts, picture_search, sources, timeline
+from oddframe.store.sources import Learning, Overview, State
 from oddframe.web.api.context import Context, Shared
-from oddframe.web.api.fields import Limit, Offset, Page, Shape, Since, SourceId, Time, Until, next_page
+from oddframe.web.api.fields import (
+    Limit,
+    Offset,
+    Page,
+    Shape,
+    Since,
+    SourceId,
+    Time,
+    Until,
+    next_page,
+    picked,
+)
 
 MAX_MUTE = 30 * 86_400
 _DEFAULT_SPAN = 6 * 3600
@@ -99,7 +107,7 @@ def list_sources(request: Request, shared: Shared, limit: Limit = 250, offset: O
 def get_source(shared: Shared, source: SourceId) -> SourceRow:
     """One source."""
     with shared.db.read() as connection:
-        wanted = numbered(connection, source)
+        wanted = sources.numbered(connection, source)
         found = [each for each in sources.overview(connection) if each.source.id == wanted.id]
     if found:
         return _rows(shared, found)[0]
@@ -111,7 +119,7 @@ def get_timeline(shared: Shared, source: SourceId, since: Since = None, until: U
     """Surprise over time, in about 240 points at most. Without a window, its last six hours that have frames."""
     now = time.time()
     with shared.db.read() as connection:
-        own = numbered(connection, source)
+        own = sources.numbered(connection, source)
         first, last = timeline.extent(connection, source) or (now, now)
         if until is None:
             until = last if since is None else max(now, last)
@@ -135,7 +143,7 @@ def mute_source(
     """Tell no receiver of its new alerts for a while. One that is still firing at the end is announced then."""
     with shared.db.write() as connection:
         until = time.time() + seconds if seconds else None
-        sources.update(connection, numbered(connection, source).id, muted_until=until)
+        sources.update(connection, sources.numbered(connection, source).id, muted_until=until)
     return get_source(shared, source)
 
 
@@ -143,15 +151,8 @@ def mute_source(
 def retire_source(shared: Shared, source: SourceId) -> SourceRow:
     """Stop expecting frames from it. The agent resolves its alerts, and a new frame brings it back."""
     with shared.db.write() as connection:
-        sources.update(connection, numbered(connection, source).id, retired=True)
+        sources.update(connection, sources.numbered(connection, source).id, retired=True)
     return get_source(shared, source)
-
-
-def numbered(connection: sa.Connection, source_id: int) -> Source:
-    for source in sources.every(connection):
-        if source.id == source_id:
-            return source
-    raise InputError(f"there is no source number {source_id}")
 
 
 def band(shared: Context, baselines: Sequence[str]) -> Band | None:
@@ -164,20 +165,16 @@ def band(shared: Context, baselines: Sequence[str]) -> Band | None:
 def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:
     now, ids = time.time(), [each.source.id for each in listed]
     with shared.db.read() as connection:
-        lately, pictures = pulses(connection, ids, now), picture_search.latest_normals(connection, ids)
-    rows = []
-    for each in listed:
-        source, pulse = each.source, lately[each.source.id]
-        rows.append(
-            SourceRow(
-                **{
-                    name: getattr(source, name) for name in ("id", "name", "baselines", "learning", "problem")
-                },
-                **{name: getattr(each, name) for name in ("state", "last_seen", "collected")},
-                **{name: getattr(pulse, name) for name in ("rate", "surprise", "trend")},
-                band=band(shared, source.baselines),
-                muted_until=source.muted_until if (source.muted_until or 0) > now else None,
-                picture=pictures[source.id],
-            )
+        lately = activity.recent(connection, ids, now)
+        pictures = picture_search.latest_normals(connection, ids)
+    return [
+        SourceRow(
+            **picked(each.source, "id", "name", "baselines", "learning", "problem"),
+            **picked(each, "state", "last_seen", "collected"),
+            **picked(lately[each.source.id], "rate", "surprise", "trend"),
+            band=band(shared, each.source.baselines),
+            muted_until=each.source.muted_until if (each.source.muted_until or 0) > now else None,
+            picture=pictures[each.source.id],
         )
-    return rows
+        for each in listed
+    ]

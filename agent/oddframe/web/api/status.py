@@ -2,9 +2,7 @@
 
 from fastapi import APIRouter
 
-from oddframe.store import sources
-from oddframe.store.alert_counts import count_open
-from oddframe.store.pulse import agent_seen_at
+from oddframe.store import activity, alerts, sources
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Shape, Time
 
@@ -25,8 +23,8 @@ def get_status(shared: Shared) -> Status:
     """Whether anything is wrong just now."""
     with shared.db.read() as connection:
         return Status(
-            firing=count_open(connection),
+            firing=alerts.count_open(connection),
             sources=[source.name for source in sources.every(connection)],
-            agent_seen_at=agent_seen_at(connection),
+            agent_seen_at=activity.agent_seen_at(connection),
             needs_token=shared.access.guarded,
         )

@@ -16,7 +16,7 @@ _FRAMES, _FRAMES_EACH = 4000, range(_STEPS, 3001)
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class Activity:
     rate: float | None
     """Frames a second over the last five minutes; None where they all came at once."""
     trend: list[float | None]
@@ -33,7 +33,7 @@ def agent_seen_at(connection: sa.Connection) -> float | None:
     return seen
 
 
-def pulses(connection: sa.Connection, ids: list[int], now: float) -> dict[int, Pulse]:
+def recent(connection: sa.Connection, ids: list[int], now: float) -> dict[int, Activity]:
     newest = sa.select(sa.func.max(minutes.c.period)).where(minutes.c.source_id == sources.c.id)
     by_last_minute: dict[int, list[int]] = {}
     for source_id, last in connection.execute(
@@ -41,7 +41,7 @@ def pulses(connection: sa.Connection, ids: list[int], now: float) -> dict[int, P
     ):
         if last is not None:
             by_last_minute.setdefault(last, []).append(source_id)
-    found: dict[int, Pulse] = {}
+    found: dict[int, Activity] = {}
     for last, group in by_last_minute.items():
         found |= _from_minutes(connection, group, last, int(now // 60))
     young = [source_id for source_id in ids if source_id not in found]
@@ -51,7 +51,9 @@ def pulses(connection: sa.Connection, ids: list[int], now: float) -> dict[int, P
     return found
 
 
-def _from_minutes(connection: sa.Connection, ids: list[int], last: int, this_minute: int) -> dict[int, Pulse]:
+def _from_minutes(
+    connection: sa.Connection, ids: list[int], last: int, this_minute: int
+) -> dict[int, Activity]:
     age = ((last - minutes.c.period) // _MINUTES_A_STEP).label("age")
     lately = minutes.c.period.between(this_minute - _RATE_MINUTES, this_minute - 1)
     query: Any = (
@@ -71,7 +73,7 @@ def _from_minutes(connection: sa.Connection, ids: list[int], last: int, this_min
     for source_id, ago, mean, count in connection.execute(query).all():
         steps.setdefault(source_id, {})[ago] = mean, count
     return {
-        source_id: Pulse(
+        source_id: Activity(
             rate=int(sum(count for _, count in own.values())) / (60 * _RATE_MINUTES),
             trend=[own[ago][0] if ago in own else None for ago in reversed(range(_STEPS))],
         )
@@ -80,11 +82,11 @@ def _from_minutes(connection: sa.Connection, ids: list[int], last: int, this_min
     }
 
 
-def _from_frames(points: list[timeline.Point], now: float) -> Pulse:
+def _from_frames(points: list[timeline.Point], now: float) -> Activity:
     if not points:
-        return Pulse(0.0, [])
+        return Activity(0.0, [])
     start = max(points[0].since, now - 60 * _RATE_MINUTES)
     count = sum(point.frames for point in points if point.until >= start)
     at_once = count > 1 and points[-1].until - points[0].since < 0.5
     rate = None if at_once else count / max(now - start, 1)
-    return Pulse(rate, [point.mean for point in points])
+    return Activity(rate, [point.mean for point in points])
