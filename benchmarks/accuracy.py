@@ -18,8 +18,8 @@ from benchmarks.tables import markdown
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
 from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.evaluation import separation, tabulate
-from oddframe.scoring.fit_images import fit_images
+from oddframe.scoring.evaluation.statistics import separation, tabulate
+from oddframe.scoring.fitting.images import fit_images
 from oddframe.scoring.scorer import Scorer, score_images
 from tests.support.command import COMMAND
 from tests.support.data import DATA, constant_images, image_set, noise_images

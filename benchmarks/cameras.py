@@ -14,7 +14,7 @@ from benchmarks import cameras_alibi, cameras_cases, cameras_faults, cameras_foo
 from benchmarks.cameras_cases import FPS, Outcome, replay, spliced
 from benchmarks.tables import markdown
 from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.fitting import fit
+from oddframe.scoring.fitting.frames import fit
 from oddframe.scoring.scorer import Scorer
 
 _DAY = 86_400 * FPS

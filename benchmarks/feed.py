@@ -7,7 +7,7 @@ import numpy as np
 
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
-from oddframe.scoring.fit_images import fit_images
+from oddframe.scoring.fitting.images import fit_images
 from oddframe.scoring.scorer import Scorer, score_images
 from tests.support.data import image_set
 

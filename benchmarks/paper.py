@@ -19,8 +19,8 @@ from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.evaluation import Floats, tabulate
-from oddframe.scoring.fitting import fit
+from oddframe.scoring.evaluation.statistics import Floats, tabulate
+from oddframe.scoring.fitting.frames import fit
 from oddframe.scoring.scorer import Scorer
 from oddframe_models.families import PRESETS, restore
 from oddframe_models.inference import pick_device

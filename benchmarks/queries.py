@@ -68,7 +68,7 @@ def _camera(folder):
     from oddframe.imaging.recipe import Recipe
     from oddframe.imaging.thumbnail import thumbnail
     from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.fitting import fit
+    from oddframe.scoring.fitting.frames import fit
     from oddframe.scoring.scorer import Scorer
 
     camera, path = Camera("road"), folder / "camera.baseline"

@@ -39,13 +39,13 @@ _NOISE = _table("noise", ["i"], i=tables.Id, surprise=sa.Double, s=sa.Double)
 
 def load(db, rows, every, end, baseline, score, picture):
     """`rows` frames up to `end`, one from each source `every` so many seconds. A larger load only begins earlier."""
-    from oddframe.scoring.stored import shelve
+    from oddframe.scoring.stored import store_baseline
     from oddframe.store import baselines
 
     ticks = rows // SOURCES
     times = [end - (ticks - 1 - n) * every for n in range(ticks)]
     with db.write() as connection:
-        shelve(connection, baseline)
+        store_baseline(connection, baseline)
         sources.register(connection, [f"camera-{n:02}" for n in range(1, SOURCES + 1)], times[0])
         for source in sources.every(connection):
             baselines.activate(

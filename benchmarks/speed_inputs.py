@@ -13,7 +13,7 @@ from PIL import Image
 from oddframe.config.images import ImageSettings
 from oddframe.demo.cameras import Camera
 from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.fit_images import fit_images
+from oddframe.scoring.fitting.images import fit_images
 from tests.support.agents import pngs
 from tests.support.data import image_set
 

@@ -13,7 +13,7 @@ import numpy as np
 from kafka import KafkaProducer
 
 from benchmarks.speed_inputs import twins
-from oddframe.scoring.stored import shelve
+from oddframe.scoring.stored import store_baseline
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
 from tests.support.agents import count, produce, query, toml, write_files
@@ -149,7 +149,7 @@ class Rig:
     def _import_baselines(self):
         with self.db.write() as connection:
             for number, baseline in enumerate(twins(self._kind.baseline, self._cameras)):
-                shelve(connection, baseline)
+                store_baseline(connection, baseline)
                 sources.register(connection, [name := f"cam-{number}"], 0.0)
                 source = sources.named(connection, name)
                 baselines.activate(

@@ -11,7 +11,7 @@ from oddframe.cli.main import main
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
 from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.fitting import fit
+from oddframe.scoring.fitting.frames import fit
 from tests.support.baselines import prepared
 
 CAMERA = Camera("dock")

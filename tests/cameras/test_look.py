@@ -15,7 +15,7 @@ from oddframe.imaging.traits import MEASURES, TILES, measure
 from oddframe.records import Score, ViewScore
 from oddframe.rules.reasons import explain
 from oddframe.rules.signals import COLUMN, SIGNALS
-from oddframe.scoring.look import Look, calibrate
+from oddframe.scoring.look.signals import Look, calibrate
 from tests.support.baselines import normal_images, prepared
 
 REASONS = {

@@ -12,5 +12,5 @@ def scorer():
 @pytest.fixture
 def brief(monkeypatch):
     """Trains for a few steps only, where a test is not about how well the model fits."""
-    monkeypatch.setattr("oddframe.scoring.teaching._FEWEST_STEPS", 30)
-    monkeypatch.setattr("oddframe.scoring.teaching._LOCAL_EPOCHS", 0)
+    monkeypatch.setattr("oddframe.scoring.fitting.trainer._FEWEST_STEPS", 30)
+    monkeypatch.setattr("oddframe.scoring.fitting.trainer._LOCAL_EPOCHS", 0)

@@ -1,7 +1,7 @@
 import pytest
 
 from oddframe.errors import BaselineError
-from oddframe.scoring import backbone
+from oddframe.scoring.surprise import backbone
 
 
 def test_a_failure_without_a_message_is_named_by_its_type(monkeypatch):

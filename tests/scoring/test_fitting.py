@@ -10,11 +10,11 @@ from oddframe.config.images import ImageSettings
 from oddframe.errors import FitError
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import MIN_IMAGES
-from oddframe.scoring.evaluation import separation
-from oddframe.scoring.fit_images import fit_images
-from oddframe.scoring.fitting import fit
+from oddframe.scoring.evaluation.statistics import separation
+from oddframe.scoring.fitting.frames import fit
+from oddframe.scoring.fitting.images import fit_images
 from oddframe.scoring.scorer import Scorer
-from oddframe.scoring.upright import Upright
+from oddframe.scoring.surprise.upright import Upright
 from oddframe_models.local import Local
 from tests.support.baselines import camera_frames, normal_images, prepared
 from tests.support.data import image_set, noise_images
@@ -121,7 +121,7 @@ def test_another_family_fits_and_resumes_under_another_budget(tmp_path):
 
 
 def test_layout_and_statistics_tell_digits_from_clothes(data, monkeypatch):
-    monkeypatch.setattr("oddframe.scoring.teaching._LOCAL_EPOCHS", 1)
+    monkeypatch.setattr("oddframe.scoring.fitting.trainer._LOCAL_EPOCHS", 1)
     scorer = fitted(image_set("fashionmnist_train")[:1500])
     assert isinstance(scorer._witnesses["upright"], Upright)
     clothes = image_set("fashionmnist_test")[:300]

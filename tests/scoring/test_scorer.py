@@ -8,7 +8,7 @@ from oddframe.errors import BaselineError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.fitting import fit
+from oddframe.scoring.fitting.frames import fit
 from oddframe.scoring.scorer import Scorer, score_each, score_images
 from tests.support.baselines import camera_frames, normal_images, prepared, tiny_baseline
 from tests.support.data import constant_images, noise_images

@@ -9,9 +9,9 @@ import transformers
 
 from oddframe.config.images import ImageSettings
 from oddframe.errors import BaselineError
-from oddframe.scoring import backbone
-from oddframe.scoring.fit_images import fit_images
+from oddframe.scoring.fitting.images import fit_images
 from oddframe.scoring.scorer import Scorer, score_images
+from oddframe.scoring.surprise import backbone
 from tests.support.baselines import normal_images, prepared
 from tests.support.data import noise_images
 
@@ -30,7 +30,7 @@ def forget_backbones():
 
 @pytest.fixture
 def baseline(tmp_path, brief, monkeypatch):
-    monkeypatch.setattr("oddframe.scoring.fit_images.MOST_SEMANTIC", 100)
+    monkeypatch.setattr("oddframe.scoring.fitting.images.MOST_SEMANTIC", 100)
     folder = transformer(tmp_path / "backbone")
     return fit_images(normal_images(400, seed=0), ImageSettings(), semantic=str(folder), device="cpu")
 
@@ -80,7 +80,7 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
 
 def test_plain_fitting_and_scoring_import_nothing_of_the_hub():
     code = (
-        "import sys, oddframe.scoring.fit_images, oddframe.scoring.scorer; "
+        "import sys, oddframe.scoring.fitting.images, oddframe.scoring.scorer; "
         "assert not {'transformers', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

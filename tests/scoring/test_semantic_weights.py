@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from oddframe.scoring.surprise import Surprise
+from oddframe.scoring.surprise.combination import Surprise
 
 WITNESSES = ("scene", "upright", "meaning")
 

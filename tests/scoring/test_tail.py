@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oddframe.scoring import holdout
-from oddframe.scoring.surprise import Surprise
-from oddframe.scoring.tail import Prior, Tail
+from oddframe.scoring.surprise import holdout
+from oddframe.scoring.surprise.combination import Surprise
+from oddframe.scoring.surprise.tail import Prior, Tail
 
 
 @pytest.mark.parametrize("draw", ["normal", "exponential", "standard_cauchy"])

@@ -45,6 +45,6 @@ def prepared(images, recipe=None):
 @functools.cache
 def tiny_baseline():
     """Finds `normal_images` normal, and gives constant and noise images S > 0."""
-    from oddframe.scoring.fitting import fit
+    from oddframe.scoring.fitting.frames import fit
 
     return fit(prepared(normal_images(300, seed=0)), Recipe(), device="cpu")

@@ -19,7 +19,7 @@ from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError, InputError
 from oddframe.imaging.pool import Pool
 from oddframe.records import Payload, Score
-from oddframe.rules.limits import Yardstick
+from oddframe.rules.limits import Limits
 from oddframe.scoring import baseline as stored
 from oddframe.scoring.verdict import verdict
 
@@ -50,7 +50,7 @@ class Baseline:
 
     def __init__(self, file: stored.Baseline, device: str) -> None:
         self._file, self._device = file, device
-        self._yardstick = Yardstick(file.norms)
+        self._limits = Limits(file.norms)
         self._lock = threading.Lock()
         self.hash: str = file.hash
         self.summary: stored.Summary = file.summary
@@ -104,7 +104,7 @@ class Baseline:
         if isinstance(outcome, ImageError):
             nan = float("nan")
             return Result(name, nan, nan, nan, nan, None, str(outcome))
-        scene, judged = outcome.scene, verdict(outcome, self._yardstick)
+        scene, judged = outcome.scene, verdict(outcome, self._limits)
         return Result(
             name,
             scene.nll,
@@ -126,7 +126,7 @@ def fit(
     device: str = "auto",
 ) -> Baseline:
     """Learn what normal looks like. Give a camera's frames in time order; `semantic` may name a backbone."""
-    from oddframe.scoring.fit_images import fit_images
+    from oddframe.scoring.fitting.images import fit_images
 
     found = list(each_image(images))
     unreadable: list[str] = []

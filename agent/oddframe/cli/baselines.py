@@ -67,13 +67,13 @@ def export(which: str, out: Path, db: str) -> None:
 def import_(file: Path, names: tuple[str, ...], besides: bool, db: str) -> None:
     """Hold sources to the baseline in a file. They need not have sent a frame yet."""
     from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.stored import shelve
+    from oddframe.scoring.stored import store_baseline
     from oddframe.store import baselines, sources
     from oddframe.store.database import Database
 
     baseline = Baseline.load(file)
     with Database(db, create=True) as database, database.write() as connection:
-        shelve(connection, baseline)
+        store_baseline(connection, baseline)
         sources.register(connection, list(names), now := time.time())
         for name in names:
             source = sources.named(connection, name)

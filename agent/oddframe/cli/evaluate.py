@@ -16,7 +16,7 @@ from oddframe.text import printable
 
 if TYPE_CHECKING:
     from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.evaluation import ScoredSet
+    from oddframe.scoring.evaluation.statistics import ScoredSet
 
 _COLUMNS = ("odd", "score", "auroc", "auroc_low", "auroc_high", "fpr_at_95")
 _RATE = Number(0, 1, min_open=True, max_open=True)
@@ -76,8 +76,8 @@ def command(
         (", ".join(map(str, paths)), find_images(paths)) for paths in (normal, *([path] for path in odd))
     ]
 
-    from oddframe.scoring.evaluation import compare
-    from oddframe.scoring.evaluation_threshold import choose_threshold
+    from oddframe.scoring.evaluation.statistics import compare
+    from oddframe.scoring.evaluation.threshold import choose_threshold
 
     usual, *odd_sets = _score(found, loaded, device)
     rows = (
@@ -94,7 +94,7 @@ def command(
         threshold = choose_threshold(usual, odd_sets, by, "normal" if false_positive_rate else "odd", rate)
         click.echo(f"\n{threshold.rule}", err=form != "table")
     if report:
-        from oddframe.scoring.report import render
+        from oddframe.scoring.evaluation.report import render
 
         with writing(report):
             report.write_text(render(loaded, usual, odd_sets, threshold, settings().images, by), "utf-8")
@@ -102,7 +102,7 @@ def command(
 
 def _score(sets: Sequence[tuple[str, _Found]], baseline: Baseline, device: str) -> list[ScoredSet]:
     from oddframe.imaging.pool import Pool
-    from oddframe.scoring.evaluation import ScoredSet, tabulate
+    from oddframe.scoring.evaluation.statistics import ScoredSet, tabulate
     from oddframe.scoring.scorer import Scorer, score_images
 
     scorer, scored = Scorer(baseline, device), []

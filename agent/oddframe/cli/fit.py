@@ -77,7 +77,7 @@ def command(
     found, unreadable = find_images(images), 0
 
     from oddframe.scoring.baseline import DEFAULT_BACKBONE
-    from oddframe.scoring.fit_images import fit_images
+    from oddframe.scoring.fitting.images import fit_images
 
     def pass_over(index: int, error: ImageError) -> None:
         nonlocal unreadable

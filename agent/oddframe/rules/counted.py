@@ -97,7 +97,7 @@ class PictureCounter(Counter[R], ABC):
     def _meets(self, seen: Seen) -> bool: ...
 
     def _describe(self, seen: Seen) -> tuple[str, str]:
-        return diagnose(seen.reading[None], seen.score, seen.yardstick)
+        return diagnose(seen.reading[None], seen.score, seen.limits)
 
     def _onset(self, seen: Seen) -> int:
         return self._state.onset
@@ -114,7 +114,7 @@ class BayesFactorDetector(PictureCounter[BayesFactor]):
             view
             for view in _VIEWS
             if seen.reading.item(COLUMN[view]) > least
-            and (not self.rule.beyond_normal or seen.yardstick.is_beyond_normal(seen.reading, view))
+            and (not self.rule.beyond_normal or seen.limits.is_beyond_normal(seen.reading, view))
         ]
 
     def _describe(self, seen: Seen) -> tuple[str, str]:
@@ -128,7 +128,7 @@ class ThresholdDetector(PictureCounter[Threshold]):
     def _limit(self, seen: Seen) -> float:
         rule = self.rule
         if rule.quantile is not None:
-            spread = seen.yardstick.norms.spreads.get(rule.score)
+            spread = seen.limits.norms.spreads.get(rule.score)
             return spread.at(rule.quantile) if spread else inf
         return next(limit for limit in (rule.above, rule.below) if limit is not None)
 
@@ -146,7 +146,7 @@ class FlatDetector(PictureCounter[Flat]):
     rank = Rank.FLAT
 
     def _meets(self, seen: Seen) -> bool:
-        return seen.yardstick.is_flat(seen.reading)
+        return seen.limits.is_flat(seen.reading)
 
 
 class FrozenDetector(PictureCounter[Frozen]):
@@ -155,7 +155,7 @@ class FrozenDetector(PictureCounter[Frozen]):
     def _meets(self, seen: Seen) -> bool:
         state = self._state
         state.repeats = state.repeats + 1 if is_repeat(seen.score.digest, state.digests) else 0
-        return state.repeats > seen.yardstick.normal_repeats
+        return state.repeats > seen.limits.normal_repeats
 
     def _describe(self, seen: Seen) -> tuple[str, str]:
         repeats = self._state.repeats

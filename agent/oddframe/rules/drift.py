@@ -67,10 +67,10 @@ class DriftDetector:
 
     def step(self, seen: Seen) -> None:
         state, levels = self._state, self._levels
-        tests = seen.yardstick.tests(self.rule)
+        tests = seen.limits.tests(self.rule)
         ratios = tests.ratios(seen.reading)
-        past = ratios > (1.0 if seen.yardstick.norms.independent else self._bars)
-        if seen.yardstick.is_crowded(seen.reading):
+        past = ratios > (1.0 if seen.limits.norms.independent else self._bars)
+        if seen.limits.is_crowded(seen.reading):
             past &= ~_CONTENT
         if past[_COVERED] or past[_BLOCKED]:
             self._discount_motion(seen, past)
@@ -137,7 +137,7 @@ class DriftDetector:
     def _is_another_fault(self, test: int, onset: int, seen: Seen) -> bool:
         """A creeping fault passes one limit after another, so a second fault must arrive with a jump."""
         late = onset > self.findings[-1].onset + SAME_ONSET
-        return late and test < len(SIDES) and self._sudden[test] and not seen.yardstick.norms.independent
+        return late and test < len(SIDES) and self._sudden[test] and not seen.limits.norms.independent
 
     def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str, Rank]:
         recent = self._recent[: self._state.count].astype(float)
@@ -146,9 +146,7 @@ class DriftDetector:
         known.update(*(IGNORABLE[group] for group in self.rule.ignore))
         # Whatever hides part of the view and has not kept still is traffic.
         known |= {SIDES[other][0] for other in (_COVERED, _BLOCKED) if self._levels[other] < 0.3}
-        reason, evidence = diagnose(
-            odd if len(odd) else seen.reading[None], seen.score, seen.yardstick, known
-        )
+        reason, evidence = diagnose(odd if len(odd) else seen.reading[None], seen.score, seen.limits, known)
         if test < len(SIDES) and len(odd) >= 0.6 * len(recent):
             return reason, evidence, Rank.SUSTAINED
         return (

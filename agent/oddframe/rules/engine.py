@@ -13,7 +13,7 @@ from oddframe.rules import counted
 from oddframe.rules.drift import DriftDetector, DriftState
 from oddframe.rules.findings import Finding, Rank, Seen
 from oddframe.rules.incidents import Incident, Member, suspect
-from oddframe.rules.limits import Yardstick
+from oddframe.rules.limits import Limits
 from oddframe.rules.norms import Norms
 from oddframe.rules.signals import read
 from oddframe.rules.silence import SilenceDetector, SilenceState
@@ -48,21 +48,21 @@ class Engine:
     def __init__(self, rules: Sequence[Rule], norms: Callable[[str], Norms]) -> None:
         """`norms` finds a baseline's norms by its hash. `top_k` rules are left to `rules.windows`."""
         self._rules = [rule for rule in rules if rule.kind in _DETECTORS]
-        self._yardstick = lru_cache(maxsize=4096)(lambda baseline: Yardstick(norms(baseline)))
+        self._limits = lru_cache(maxsize=4096)(lambda baseline: Limits(norms(baseline)))
 
     def resume(self, source: str, state: bytes | None) -> "Watch":
         """The source's watch as it was saved, under today's rules."""
         saved = _SAVED.validate_json(state) if state else _Saved()
-        return Watch(source, [rule for rule in self._rules if rule.selects(source)], self._yardstick, saved)
+        return Watch(source, [rule for rule in self._rules if rule.selects(source)], self._limits, saved)
 
 
 class Watch:
     """One source. Its alerts do not depend on how frames are batched, nor on when it is saved and resumed."""
 
     def __init__(
-        self, source: str, rules: Sequence[Rule], yardstick: Callable[[str], Yardstick], saved: _Saved
+        self, source: str, rules: Sequence[Rule], limits: Callable[[str], Limits], saved: _Saved
     ) -> None:
-        self._source, self._yardstick = source, yardstick
+        self._source, self._limits = source, limits
         self._scored, self._last_warming, self._incidents = saved.scored, saved.last_warming, saved.incidents
         self._detectors = {}
         for rule in rules:
@@ -106,9 +106,9 @@ class Watch:
             self._last_warming = max(self._last_warming, observation.frame_id)
         if score := observation.score:
             self._scored += 1
-            yardstick = self._yardstick(score.baseline)
-            reading = read(score, yardstick.norms.size)
-            seen = Seen(observation.event_time, self._scored, score, reading, yardstick)
+            limits = self._limits(score.baseline)
+            reading = read(score, limits.norms.size)
+            seen = Seen(observation.event_time, self._scored, score, reading, limits)
             for detector in self._pictures:
                 detector.step(seen)
             # A warming frame comes a second time once it is scored, but it is not a second message.

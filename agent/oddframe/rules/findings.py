@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from oddframe.records import Score
-from oddframe.rules.limits import Yardstick
+from oddframe.rules.limits import Limits
 from oddframe.rules.signals import Reading
 
 SAME_ONSET = 50
@@ -44,4 +44,4 @@ class Seen:
     index: int
     score: Score
     reading: Reading
-    yardstick: Yardstick
+    limits: Limits

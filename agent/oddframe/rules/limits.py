@@ -16,7 +16,7 @@ _S_MARGIN = 0.5
 _LONE_SURPRISE = 3.5
 
 
-class Yardstick:
+class Limits:
     def __init__(self, norms: Norms) -> None:
         self.norms = norms
         self.tests = cache(lambda rule: Tests.of(norms, rule))

@@ -7,7 +7,7 @@ import numpy as np
 from oddframe.records import Score
 from oddframe.rules.cusum import SIDES
 from oddframe.rules.episodes import odd_above
-from oddframe.rules.limits import Yardstick
+from oddframe.rules.limits import Limits
 from oddframe.rules.norms import Norms
 from oddframe.rules.signals import CHANNELS, Reading, read
 
@@ -19,14 +19,14 @@ _SAME_PALETTE = 0.14
 def explain(scores: Sequence[Score], norms: Norms) -> tuple[str, str]:
     """A short reason, and a sentence with the figures behind it."""
     readings = np.array([read(score, norms.size) for score in scores])
-    return diagnose(readings, scores[-1], Yardstick(norms))
+    return diagnose(readings, scores[-1], Limits(norms))
 
 
 def diagnose(
-    readings: Reading, latest: Score, yardstick: Yardstick, known: Collection[str] = ()
+    readings: Reading, latest: Score, limits: Limits, known: Collection[str] = ()
 ) -> tuple[str, str]:
     """Explains the median of some readings, as if the channels in `known` were normal."""
-    case = _Case(readings, yardstick, known)
+    case = _Case(readings, limits, known)
     # One fault moves many signals: a cover also darkens the picture and takes its detail away. So each
     # cause comes before those that it can mimic.
     return (
@@ -44,11 +44,11 @@ def diagnose(
 
 
 class _Case:
-    def __init__(self, readings: Reading, yardstick: Yardstick, known: Collection[str]) -> None:
+    def __init__(self, readings: Reading, limits: Limits, known: Collection[str]) -> None:
         median = np.sort(readings.astype(float), axis=0)[len(readings) // 2]
-        self.norms, self.flat = yardstick.norms, yardstick.is_flat(median)
+        self.norms, self.flat = limits.norms, limits.is_flat(median)
         self.value: dict[str, float] = dict(zip(CHANNELS, median.tolist(), strict=True))
-        sustained, sporadic = yardstick.excess(median)
+        sustained, sporadic = limits.excess(median)
         # One upload in ten is past any limit for a sustained change, so a few of them must go further.
         ratios = sporadic if self.norms.independent and len(readings) < _MANY else sustained
         # Frames that are known to be odd take the best reason on offer. Of the others, some of the many

@@ -17,13 +17,13 @@ from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare_all
 from oddframe.imaging.prepared import SIDE, Prepared
 from oddframe.records import Payload, Score
-from oddframe.scoring import witnesses
-from oddframe.scoring.backbone import embedder, large_views
 from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.heat import Heat
-from oddframe.scoring.look import Look
+from oddframe.scoring.look.signals import Look
 from oddframe.scoring.readings import Reader, Readings, as_scores, channels_first, read
-from oddframe.scoring.surprise import Surprise
+from oddframe.scoring.surprise import witnesses
+from oddframe.scoring.surprise.backbone import embedder, large_views
+from oddframe.scoring.surprise.combination import Surprise
 from oddframe.scoring.threads import few_threads
 from oddframe_models.errors import ModelError
 from oddframe_models.families import restore

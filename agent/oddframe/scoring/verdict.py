@@ -6,7 +6,7 @@ import numpy as np
 
 from oddframe.records import Score
 from oddframe.rules.episodes import odd_above
-from oddframe.rules.limits import Yardstick
+from oddframe.rules.limits import Limits
 from oddframe.rules.norms import Norms
 from oddframe.rules.reasons import UNFAMILIAR, diagnose
 from oddframe.rules.signals import read
@@ -18,11 +18,11 @@ class Verdict(NamedTuple):
     evidence: str
 
 
-def verdict(score: Score, norms: Norms | Yardstick) -> Verdict:
-    """A Yardstick takes milliseconds to work out, so for many frames pass the same one."""
-    yardstick = norms if isinstance(norms, Yardstick) else Yardstick(norms)
-    reason, evidence = diagnose(np.array([read(score, yardstick.norms.size)]), score, yardstick)
-    limit = odd_above(yardstick.norms)
+def verdict(score: Score, norms: Norms | Limits) -> Verdict:
+    """A Limits takes milliseconds to work out, so for many frames pass the same one."""
+    limits = norms if isinstance(norms, Limits) else Limits(norms)
+    reason, evidence = diagnose(np.array([read(score, limits.norms.size)]), score, limits)
+    limit = odd_above(limits.norms)
     if reason == UNFAMILIAR and score.surprise <= limit:
         calm = f"Surprise is {score.surprise:.1f}, and normal frames reach {limit:.1f}."
         return Verdict(False, "looks normal", calm)

@@ -40,7 +40,7 @@ class FitProcess:
 
 
 def _fit(frames: list[bytes], recipe: Recipe, time_budget: float, device: str) -> bytes:
-    from oddframe.scoring.fitting import fit
+    from oddframe.scoring.fitting.frames import fit
 
     return fit(
         [Prepared.from_bytes(frame) for frame in frames], recipe, time_budget=time_budget, device=device

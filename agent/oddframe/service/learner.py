@@ -11,7 +11,7 @@ from oddframe.errors import BaselineError, FitError, ImageError
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
 from oddframe.records import Score
-from oddframe.scoring.stored import shelve
+from oddframe.scoring.stored import store_baseline
 from oddframe.service.fit_process import FitProcess
 from oddframe.service.pictures import Candidate, PictureKeeper
 from oddframe.service.scorers import Scorers
@@ -94,7 +94,7 @@ class Learner:
                 if source.learning and self._samples.oldest(connection, source.id, 1):
                     origin = "accepted" if source.baselines else "learnt"
                     besides = source.learning == "besides"
-                    shelve(connection, baseline)
+                    store_baseline(connection, baseline)
                     baselines.activate(
                         connection, source, baseline.hash, besides=besides, origin=origin, now=time.time()
                     )

@@ -13,7 +13,7 @@ from oddframe.errors import BaselineError
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.scorer import Scorer
-from oddframe.scoring.stored import shelve
+from oddframe.scoring.stored import store_baseline
 from oddframe.service.scorers import Scorers
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
@@ -70,7 +70,7 @@ class LiveSources:
         self._full_until = 0.0
         if given:
             with db.write() as connection:
-                shelve(connection, given)
+                store_baseline(connection, given)
             # Kept loaded, so that a wrong device or model is refused at the start.
             self._first_scorer = scorers.get(given.hash)
         self._enrol([])

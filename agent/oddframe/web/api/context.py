@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from oddframe.rules.limits import Yardstick
+from oddframe.rules.limits import Limits
 from oddframe.rules.norms import Norms
 from oddframe.store import baselines
 from oddframe.store.database import Database
@@ -18,8 +18,8 @@ class Context:
         self.db, self.access = db, access
         self.backtests = Backtests(db)
         # A baseline never changes. This reads on a connection of its own, so call it outside a transaction.
-        self.yardstick = lru_cache(maxsize=4096)(
-            lambda digest: Yardstick(Norms.model_validate(baselines.norms(db, digest)))
+        self.limits = lru_cache(maxsize=4096)(
+            lambda digest: Limits(Norms.model_validate(baselines.norms(db, digest)))
         )
 
 

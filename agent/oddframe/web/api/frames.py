@@ -68,7 +68,7 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         normal = picture_search.normal(connection, stored.source_id, began)
         shown = frame_detail.several(connection, picture_search.showing(connection, [stored]).values())
         firing = alert_rows(connection, during)
-    views, norms = {}, score and shared.yardstick(score.baseline).norms
+    views, norms = {}, score and shared.limits(score.baseline).norms
     if score and norms:
         for name, prefix, view in (("scene", "", score.scene), ("detail", "detail_", score.detail)):
             if view:

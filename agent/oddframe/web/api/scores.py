@@ -156,7 +156,7 @@ def row(frame: StoredFrame) -> dict[str, Any]:
 
 def explained(shared: Context, frame: StoredFrame) -> dict[str, Any]:
     if score := frame.seen.score:
-        return row(frame) | verdict(score, shared.yardstick(score.baseline))._asdict()
+        return row(frame) | verdict(score, shared.limits(score.baseline))._asdict()
     reason, evidence = {
         "rejected": ("unreadable", frame.seen.error or ""),
         "skipped": ("skipped", "It was passed over, and has no score."),

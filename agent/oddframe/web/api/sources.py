@@ -156,7 +156,7 @@ def retire_source(shared: Shared, source: SourceId) -> SourceRow:
 
 
 def band(shared: Context, baselines: Sequence[str]) -> Band | None:
-    norms = [shared.yardstick(digest).norms for digest in baselines]
+    norms = [shared.limits(digest).norms for digest in baselines]
     if not norms:
         return None
     return Band(low=min(each.band[0] for each in norms), high=max(map(odd_above, norms)))

@@ -14,18 +14,19 @@ from oddframe.errors import FitError
 from oddframe.imaging.compressors import fingerprint
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
-from oddframe.scoring import backbone, codecs, holdout
+from oddframe.scoring import codecs
 from oddframe.scoring.baseline import MIN_IMAGES, Baseline
 from oddframe.scoring.budget import Budget
-from oddframe.scoring.calibration import calibrate_surprise
+from oddframe.scoring.fitting.trainer import Trainer
 from oddframe.scoring.heat import Heat
-from oddframe.scoring.look import Look, are_independent, calibrate
+from oddframe.scoring.look.signals import Look, are_independent, calibrate
 from oddframe.scoring.manifest import Backbone, Manifest, Summary, ViewSummary
 from oddframe.scoring.readings import Reader, as_scores, read
-from oddframe.scoring.teaching import Teacher
+from oddframe.scoring.surprise import backbone, holdout
+from oddframe.scoring.surprise.calibration import calibrate_surprise
+from oddframe.scoring.surprise.upright import Upright
+from oddframe.scoring.surprise.witnesses import arrays
 from oddframe.scoring.threads import few_threads
-from oddframe.scoring.upright import Upright
-from oddframe.scoring.witnesses import arrays
 from oddframe_models.errors import ModelError
 from oddframe_models.inference import Runner
 
@@ -62,9 +63,9 @@ def fit(
         raise FitError(f"{len(frames)} readable images are too few: a baseline needs at least {MIN_IMAGES}")
     budget = Budget(time_budget)
     try:
-        teacher = Teacher(model, preset, seed, device)
+        trainer = Trainer(model, preset, seed, device)
         pinned = None if semantic is None else backbone.pin(semantic)
-        run = _Fit(frames, teacher, pinned, progress or (lambda stage, share: None))
+        run = _Fit(frames, trainer, pinned, progress or (lambda stage, share: None))
         features = run.embed(budget.part(0.6))
         reserve = run.make_time_to_calibrate(budget)
         upright = run.learn_layout(budget)
@@ -77,17 +78,17 @@ def fit(
 
 class _Fit:
     def __init__(
-        self, frames: Sequence[Prepared], teacher: Teacher, pinned: Backbone | None, report: Progress
+        self, frames: Sequence[Prepared], trainer: Trainer, pinned: Backbone | None, report: Progress
     ):
-        self.frames, self.teacher, self.pinned, self.report = frames, teacher, pinned, report
+        self.frames, self.trainer, self.pinned, self.report = frames, trainer, pinned, report
         self.look = Look.fit(frames)
         self.video = not are_independent(frames, self.look)
         self.large = np.array([pinned is not None and frame.large is not None for frame in frames])
         self.split = (
-            holdout.by_time(len(frames)) if self.video else holdout.at_random(self.large, teacher.seed)
+            holdout.by_time(len(frames)) if self.video else holdout.at_random(self.large, trainer.seed)
         )
         self.shown = self._pick(np.flatnonzero(~self.split.held))
-        shuffle = np.random.default_rng(teacher.seed).random(len(frames))
+        shuffle = np.random.default_rng(trainer.seed).random(len(frames))
         most = max(_ENOUGH_READINGS, self.split.held.sum())
         self.judged = np.lexsort((shuffle, ~self.split.held, ~self.large))[:most]
         """The frames that calibrate surprise, most useful first: a budget takes from the end."""
@@ -99,7 +100,7 @@ class _Fit:
         """A row for each frame, which is NaN where there was no time for it or no large view."""
         if self.pinned is None:
             return None
-        embed = backbone.embedder(self.pinned, self.teacher.device)
+        embed = backbone.embedder(self.pinned, self.trainer.device)
         views = backbone.large_views(
             self._pick(self.judged[: np.clip(self.large.sum(), MIN_IMAGES, MOST_SEMANTIC)])
         )
@@ -118,7 +119,7 @@ class _Fit:
         """Leave no more frames than a quarter of the budget can read, and return the seconds that they need."""
         if budget.limit is None:
             return 0.0
-        pace = self.teacher.pace(self.frames) + _CALIBRATING_A_FRAME
+        pace = self.trainer.pace(self.frames) + _CALIBRATING_A_FRAME
         self.judged = self.judged[: max(MIN_IMAGES, int(budget.left / 4 / pace))]
         return pace * (len(self.judged) + min(len(self.judged), _HEAT_FRAMES)) + _FINISHING
 
@@ -129,10 +130,10 @@ class _Fit:
             return None
         self.report("learning the layout", 0.0)
         with few_threads("local"):
-            return Upright.fit([frame.scene for frame in self.shown], budget.part(0.3), self.teacher.seed)
+            return Upright.fit([frame.scene for frame in self.shown], budget.part(0.3), self.trainer.seed)
 
     def train(self, budget: Budget, checkpoint: Path | None) -> int:
-        return self.teacher.teach(
+        return self.trainer.train(
             self.shown,
             self._pick(np.flatnonzero(self.split.held)),
             video=self.video,
@@ -145,8 +146,8 @@ class _Fit:
         self, recipe: Recipe, upright: Upright | None, features: Tensor | None, steps: int
     ) -> Baseline:
         self.report("calibrating", 0.0)
-        teacher, indices = self.teacher, np.sort(self.judged)
-        runner, judged = Runner(teacher.model, teacher.device), self._pick(indices)
+        trainer, indices = self.trainer, np.sort(self.judged)
+        runner, judged = Runner(trainer.model, trainer.device), self._pick(indices)
         calibration = calibrate_surprise(
             judged,
             holdout.Split(self.split.held[indices], self.split.folds[indices]),
@@ -154,7 +155,7 @@ class _Fit:
             upright,
             None if features is None else features[indices],
             video=self.video,
-            seed=teacher.seed,
+            seed=trainer.seed,
         )
         held = self._pick(indices[calibration.rows])
         scores = as_scores(
@@ -163,15 +164,15 @@ class _Fit:
         details = [score.detail for score in scores if score.detail]
         manifest = Manifest(
             recipe=recipe.model_copy(update={"large": backbone.SIDE if self.pinned else None}),
-            size=teacher.model.size,
+            size=trainer.model.size,
             codecs=fingerprint(recipe.compressors),
             codecs_from=codecs.installed(),
             backbone=self.pinned,
             norms=calibrate(self.frames, indices[calibration.rows].tolist(), scores),
             summary=Summary(
-                model=teacher.model.family,
-                preset=teacher.preset,
-                seed=teacher.seed,
+                model=trainer.model.family,
+                preset=trainer.preset,
+                seed=trainer.seed,
                 images=len(self.frames),
                 held_out=int(self.split.held.sum()),
                 independent=not self.video,
@@ -182,7 +183,7 @@ class _Fit:
         )
         sample = np.array([frame.scene for frame in held[:: len(held) // _HEAT_FRAMES + 1]])
         parts = {
-            "model": arrays(teacher.model.state_dict()),
+            "model": arrays(trainer.model.state_dict()),
             "look": self.look.to_arrays(),
             "heat": arrays(Heat.fit(runner(sample).pixel_bits)._asdict()),
             "surprise": calibration.surprise.to_arrays(),

@@ -11,9 +11,9 @@ from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.thumbnail import thumbnail
 from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.evaluation import ScoredSet, compare
-from oddframe.scoring.evaluation_threshold import Threshold
-from oddframe.scoring.report_charts import charts
+from oddframe.scoring.evaluation.charts import charts
+from oddframe.scoring.evaluation.statistics import ScoredSet, compare
+from oddframe.scoring.evaluation.threshold import Threshold
 from oddframe.text import printable
 
 _PICTURES = 8
@@ -59,7 +59,7 @@ def render(
         }
         for odd in odd_sets
     ]
-    page = resources.files("oddframe.scoring").joinpath("report.html").read_text("utf-8")
+    page = resources.files("oddframe.scoring.evaluation").joinpath("report.html").read_text("utf-8")
     template = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(page)
     return template.render(
         baseline=baseline,

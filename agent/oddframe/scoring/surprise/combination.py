@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from oddframe.scoring.tail import Floats, Prior, Tail
+from oddframe.scoring.surprise.tail import Floats, Prior, Tail
 
 Oddness = Mapping[str, Floats]
 """By witness, a value for each frame. It is NaN under "detail" for a frame without that view."""

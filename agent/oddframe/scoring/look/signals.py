@@ -15,7 +15,7 @@ from oddframe.records import Score
 from oddframe.rules.norms import Norms, Spread
 from oddframe.rules.repeats import is_repeat
 from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, SIGNALS, read
-from oddframe.scoring.look_background import GREYISH, Background, Floats, chroma, grey, restlessness
+from oddframe.scoring.look.background import GREYISH, Background, Floats, chroma, grey, restlessness
 
 if TYPE_CHECKING:
     from oddframe.imaging.prepared import Prepared

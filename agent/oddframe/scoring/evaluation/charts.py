@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from oddframe.scoring.evaluation import Floats, ScoredSet
+from oddframe.scoring.evaluation.statistics import Floats, ScoredSet
 
 _NORMAL, _ODD = "#2b6cb0", "#dd6b20"
 _HISTOGRAMS = {"surprise": "surprise", "s": "S, bits/dim", "nll": "NLL, bits/dim"}

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from oddframe.errors import FitError
 from oddframe.imaging.prepared import Prepared
-from oddframe.scoring import holdout
-from oddframe.scoring.clusters import Clusters
-from oddframe.scoring.neighbours import Neighbours
 from oddframe.scoring.readings import Readings, channels_first
-from oddframe.scoring.surprise import Surprise
-from oddframe.scoring.tail import Floats
-from oddframe.scoring.upright import Upright
-from oddframe.scoring.witnesses import Witness, can_cross_fit, cross_fit
+from oddframe.scoring.surprise import holdout
+from oddframe.scoring.surprise.clusters import Clusters
+from oddframe.scoring.surprise.combination import Surprise
+from oddframe.scoring.surprise.neighbours import Neighbours
+from oddframe.scoring.surprise.tail import Floats
+from oddframe.scoring.surprise.upright import Upright
+from oddframe.scoring.surprise.witnesses import Witness, can_cross_fit, cross_fit
 
 _FLOOR, _VIDEO_FLOOR = 0.03, 0.06
 """The least standard deviation of a statistic. A clip's own is too small for what its camera sees later."""

@@ -36,7 +36,7 @@ def check_choice(family: str, preset: str, device: str) -> torch.device:
         raise FitError(str(error)) from error
 
 
-class Teacher:
+class Trainer:
     """One model learns both views. A model for each fits a little better, and tells faults no better."""
 
     def __init__(self, family: str, preset: str, seed: int, device: str) -> None:
@@ -55,7 +55,7 @@ class Teacher:
             read([Reader(runner)] * len(probe), probe)
         return max(time.monotonic() - began, 1e-6) / len(probe)
 
-    def teach(
+    def train(
         self,
         shown: Sequence[Prepared],
         held_out: Sequence[Prepared],

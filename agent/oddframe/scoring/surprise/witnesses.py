@@ -10,11 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from oddframe.scoring.clusters import Clusters
-from oddframe.scoring.holdout import Split
-from oddframe.scoring.neighbours import Neighbours
-from oddframe.scoring.tail import Floats
-from oddframe.scoring.upright import Upright
+from oddframe.scoring.surprise.clusters import Clusters
+from oddframe.scoring.surprise.holdout import Split
+from oddframe.scoring.surprise.neighbours import Neighbours
+from oddframe.scoring.surprise.tail import Floats
+from oddframe.scoring.surprise.upright import Upright
 
 Witness = Clusters | Upright | Neighbours
 _KINDS: dict[str, type[Witness]] = {

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from oddframe.errors import InputError
-from oddframe.scoring.evaluation import Floats, ScoredSet
+from oddframe.scoring.evaluation.statistics import Floats, ScoredSet
 
 
 @dataclass(frozen=True)

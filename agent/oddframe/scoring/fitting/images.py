@@ -14,11 +14,11 @@ from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
 from oddframe.records import Payload
-from oddframe.scoring import backbone
 from oddframe.scoring.baseline import MIN_IMAGES, Baseline
 from oddframe.scoring.budget import Budget
-from oddframe.scoring.fitting import MOST_SEMANTIC, Progress, fit
-from oddframe.scoring.teaching import check_choice
+from oddframe.scoring.fitting.frames import MOST_SEMANTIC, Progress, fit
+from oddframe.scoring.fitting.trainer import check_choice
+from oddframe.scoring.surprise import backbone
 
 MOST_IMAGES = 200_000
 _STRETCH = 32

@@ -1,0 +1,1 @@
+"""How well a baseline tells known odd images from normal ones."""
