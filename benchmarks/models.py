@@ -18,7 +18,8 @@ from oddframe_models import pixelcnn
 from oddframe_models.density import Density
 from oddframe_models.families import PRESETS, build
 from oddframe_models.inference import Runner, pick_device
-from oddframe_models.training import Schedule, train
+from oddframe_models.schedule import Schedule
+from oddframe_models.training import train
 from tests.support.data import image_set
 
 _MODELS = {"local": "default", "glow": "paper", "pixelcnn": "paper"}

@@ -64,8 +64,12 @@ def _typed(key: str, value: object) -> object:
     if key not in _KNOWN:
         raise ConfigError(f"kafka_client.{key} is not a setting of kafka-python{did_you_mean(key, _KNOWN)}")
     default = _KNOWN[key]
-    if isinstance(value, str) and isinstance(default, int | float) and (key, value) != ("acks", "all"):
-        # An environment variable is always text.
+    if (
+        isinstance(value, str | list | dict)
+        and isinstance(default, int | float)
+        and (key, value) != ("acks", "all")
+    ):
+        # An environment variable is always text, which is converted.
         try:
             return TypeAdapter(type(default)).validate_python(value)
         except ValueError:

@@ -13,8 +13,9 @@ from oddframe.demo.cameras import Camera
 from oddframe.imaging.recipe import Recipe
 from oddframe.imaging.traits import MEASURES, TILES, measure
 from oddframe.records import Score, ViewScore
-from oddframe.rules.reasons import explain
-from oddframe.rules.signals import COLUMN, SIGNALS
+from oddframe.rules.limits import Limits
+from oddframe.rules.reasons import diagnose
+from oddframe.rules.signals import COLUMN, SIGNALS, read
 from oddframe.scoring.look.signals import Look, calibrate
 from tests.support.baselines import normal_images, prepared
 
@@ -29,6 +30,10 @@ REASONS = {
     "mirrored": "moved",
     "black": "flat",
 }
+
+
+def explain(scores, norms):
+    return diagnose(np.array([read(score, norms.size) for score in scores]), scores[-1], Limits(norms))
 
 
 def scores(look, frames):

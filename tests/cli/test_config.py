@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from oddframe.cli.main import main
 from oddframe.config.base import parse_duration
+from oddframe.config.moment import parse_moment
 from oddframe.config.settings import Settings, validate
 from oddframe.errors import ConfigError
 from oddframe.store.database import Database
@@ -180,3 +181,10 @@ def test_any_tables_either_load_or_are_refused_with_a_message(tables):
         assert isinstance(validate(tables, "fuzz"), Settings)
     except ConfigError as error:
         assert len(str(error).splitlines()) > 1
+
+
+@pytest.mark.parametrize("text", ["20270101", "1798761600"])
+def test_a_bare_date_or_epoch_is_not_taken_for_seconds_ago(text):
+    assert parse_moment("3600", 4000.0) == 400.0
+    with pytest.raises(ValueError, match="may be a time or seconds ago"):
+        parse_moment(text, 1.8e9)

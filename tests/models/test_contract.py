@@ -6,7 +6,8 @@ import torch
 
 from oddframe_models.families import PRESETS, build
 from oddframe_models.mixture import Mixture
-from oddframe_models.training import Schedule, train
+from oddframe_models.schedule import Schedule
+from oddframe_models.training import train
 from tests.support.models import fresh_model, shaken_model, smooth_images
 
 AUTOREGRESSIVE = ["local", "pixelcnn"]

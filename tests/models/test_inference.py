@@ -10,7 +10,8 @@ from oddframe_models import layers
 from oddframe_models.errors import ModelError
 from oddframe_models.families import PRESETS, build
 from oddframe_models.inference import Runner, pick_device
-from oddframe_models.training import Schedule, train
+from oddframe_models.schedule import Schedule
+from oddframe_models.training import train
 from tests.support.data import constant_images, noise_images
 from tests.support.models import as_views, fresh_model, shaken_model, smooth_images
 

@@ -6,7 +6,7 @@ from oddframe.config.settings import Settings
 from oddframe.notify.courier import Courier
 from oddframe.records import Alert
 from oddframe.service.announcer import Announcer
-from oddframe.store import outbox, sources
+from oddframe.store import alerts, outbox, sources
 from tests.support.agents import count
 from tests.support.processes import wait_until
 from tests.support.rows import source_ids
@@ -126,6 +126,16 @@ def test_a_muted_source_pages_only_for_what_outlasts_the_mute(office, webhook):
     office.record(now=101.0)
     office.courier.flush()
     assert [each["source"] for body in webhook.accepted for each in body["alerts"]] == ["lasting"]
+
+
+def test_an_alert_that_was_sent_is_not_held_by_a_later_mute(office):
+    (source,) = source_ids(office.db, "cam")
+    office.record(alert("cam"), now=10.0)
+    with office.db.write() as connection:
+        sources.update(connection, source, muted_until=100.0)
+    office.record(alert("cam"), now=20.0)
+    with office.db.read() as connection:
+        assert not alerts.held(connection)
 
 
 def test_two_replicas_do_not_claim_one_notification(office):

@@ -63,6 +63,24 @@ def test_frames_over_the_cap_are_counted_as_skipped(lite, tmp_path, baseline, no
     assert query(lite, totals) == [("capped", 8, 32), ("free", 40, 0)]
 
 
+def test_a_cap_does_not_multiply_the_share_of_bad_messages(lite, tmp_path, baseline, normal):
+    folder = tmp_path / "cam"
+    write_files(folder, [b"" if index % 10 == 3 else normal[index] for index in range(200)])
+    for index in range(200):
+        os.utime(folder / f"{index}.png", (1000.01 + index / 10,) * 2)
+    drain(lite, folder, baseline, intake={"max_fps": {"*": 1}})
+    assert query(lite, "SELECT scored, rejected, skipped FROM hours") == [(20, 0, 180)]
+    assert query(lite, "SELECT count(error) FROM frames") == [(20,)]
+    assert not count(lite, "alerts")
+
+
+def test_a_file_servers_own_thumbnails_are_not_frames(lite, tmp_path, baseline, normal):
+    write_files(folder := tmp_path / "cam", normal[:2])
+    write_files(folder / "@eaDir" / "0.png", normal[:1])
+    drain(lite, folder, baseline)
+    assert count(lite) == 2
+
+
 def test_sources_past_the_limit_share_one_and_are_still_scored(db, tmp_path, baseline, normal):
     for number in range(10):
         write_files(tmp_path / "in" / f"request-{number}", normal[number : number + 1])

@@ -94,12 +94,12 @@ def test_a_topic_that_is_re_created_is_read_from_its_start(pg, kafka, topic, bas
 def test_a_batch_slower_than_the_poll_interval_costs_no_rebalance(
     pg, kafka, topic, baseline, normal, monkeypatch
 ):
-    score, scored = Pipeline.finish, []
+    finish, scored = Pipeline.finish, []
 
-    def slowly(self, flight):
-        time.sleep(5 if flight.tasks and not scored else 0)
-        scored.extend(flight.tasks)
-        score(self, flight)
+    def slowly(self, begun):
+        time.sleep(5 if begun.tasks and not scored else 0)
+        scored.extend(begun.tasks)
+        finish(self, begun)
 
     monkeypatch.setattr(Pipeline, "finish", slowly)
     sent = produce(kafka, topic, normal[:600])

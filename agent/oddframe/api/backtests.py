@@ -29,9 +29,8 @@ def replay_stored(
 ) -> list[Alert]:
     """Each source's frames are numbered from 0."""
     with Database(db) as database:
-        if source is not None:
-            with database.read() as connection:
-                sources.named(connection, source)
+        with database.read() as connection:
+            chosen = sources.every(connection) if source is None else [sources.named(connection, source)]
 
         def norms(digest: str) -> Norms:
             return Norms.model_validate(baselines.norms(database, digest))
@@ -40,7 +39,7 @@ def replay_stored(
             for number, seen in enumerate(observations.stored(database, name, since, until)):
                 yield replace(seen, frame_id=number)
 
-        names = observations.source_names(database) if source is None else [source]
+        names = sorted(each.name for each in chosen)
         return backtest_together(rules, norms, {name: numbered(name) for name in names})
 
 

@@ -18,6 +18,7 @@ def command(image: Path, baseline: Path, out: Path, device: str, form: str) -> N
     """Say why an image is odd, and draw its heat map."""
     from oddframe.imaging.prepare import prepare
     from oddframe.imaging.thumbnail import thumbnail
+    from oddframe.rules.limits import Limits
     from oddframe.scoring.baseline import Baseline
     from oddframe.scoring.heatmap import heat_map
     from oddframe.scoring.verdict import verdict
@@ -38,7 +39,7 @@ def command(image: Path, baseline: Path, out: Path, device: str, form: str) -> N
         raise ImageError(f"{image}: {score}")
     with writing(out):
         out.write_bytes(heat_map(picture, scorer.heat([views])[0].tobytes()))
-    scene, said = score.scene, verdict(score, loaded.norms)
+    scene, said = score.scene, verdict(score, Limits(loaded.norms))
     row = {"id": str(image), "nll": scene.nll, "complexity": scene.complexity, "s": scene.s}
     row |= {"surprise": score.surprise, "reason": said.reason, "evidence": said.evidence}
     print_rows(list(row), [row], form)

@@ -27,7 +27,9 @@ from oddframe.cli.serve import host_names
 @allow_host_option
 @device_option
 @click.option(
-    "--workers", type=click.IntRange(1), help="Processes that decode and compress.  [default: one a core]"
+    "--workers",
+    type=click.IntRange(1),
+    help="Processes that decode and compress.  [default: one a core, up to 8]",
 )
 @log_format_option
 @log_level_option

@@ -18,7 +18,7 @@ def command(names: tuple[str, ...], form: str) -> None:
     """Send each receiver a test alert, and say whether it arrived. The alert fires and resolves."""
     from oddframe.notify import receivers
     from oddframe.notify.notification import described, notification
-    from oddframe.store.alerts import Incident
+    from oddframe.store.alerts import StoredAlert
 
     start_logging()
     tables = settings()
@@ -33,7 +33,7 @@ def command(names: tuple[str, ...], form: str) -> None:
         receiver, error = receivers.build(known[name], tables.kafka_client), None
         try:
             for alert in (firing, replace(firing, resolved_at=time.time())):
-                told = described(Incident(alert, alert.rule, []), None)
+                told = described(StoredAlert(alert, alert.rule, []), None)
                 receiver.send(notification(str(uuid.uuid4()), alert.state, [told]))
         except DeliveryError as failure:
             error = str(failure)

@@ -23,9 +23,13 @@ _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jpe|jfif|a?png|webp|tiff?|bmp|gif|avif|p[b
 _STACK_SUFFIXES = (".npy", ".npz")
 
 
+def is_hidden(name: str) -> bool:
+    """macOS leaves a "._name.jpg" beside each photo that it copies, and Synology its thumbnails in "@eaDir"."""
+    return name.startswith((".", "@eaDir"))
+
+
 def is_image_name(name: str) -> bool:
-    """Hidden files are not: macOS leaves a "._name.jpg" beside each photo that it copies."""
-    return bool(_IMAGE_SUFFIX.search(name[-5:].lower())) and not Path(name).name.startswith(".")
+    return bool(_IMAGE_SUFFIX.search(name[-5:].lower())) and not is_hidden(name.rpartition(os.sep)[2])
 
 
 def find_images(paths: Sequence[Path]) -> Sequence[tuple[str, Payload | Path]]:
@@ -85,7 +89,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         entries = sorted(listing, key=lambda entry: entry.name)
     for entry in natsorted(entries, key=lambda entry: entry.name, alg=ns.IGNORECASE | ns.PATH):
         if entry.is_dir():
-            if not entry.name.startswith((".", "@eaDir")):
+            if not is_hidden(entry.name):
                 yield from _walk(folder / entry.name, above | {real})
         elif is_image_name(entry.name):
             yield folder / entry.name

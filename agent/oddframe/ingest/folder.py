@@ -13,7 +13,7 @@ from natsort import natsort_keygen
 
 from oddframe.config.service import BatchSettings
 from oddframe.errors import StreamError
-from oddframe.imaging.inputs import is_image_name
+from oddframe.imaging.inputs import is_hidden, is_image_name
 from oddframe.ingest.stream import Batch, Mark, Stream
 from oddframe.records import Message, Position, Progress
 
@@ -87,7 +87,7 @@ class FolderStream(Stream):
         if (real := os.path.realpath(folder)) in above:
             return
         try:
-            entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+            entries = [entry for entry in os.scandir(folder) if not is_hidden(entry.name)]
         except OSError:
             return
         for entry in entries:

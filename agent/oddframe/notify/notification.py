@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
-from oddframe.store.alerts import Incident
+from oddframe.store.alerts import StoredAlert
 from oddframe.text import iso, printable
 
 Notification: TypeAlias = Mapping[str, Any]
@@ -14,7 +14,7 @@ Notification: TypeAlias = Mapping[str, Any]
 _LINES = 20
 
 
-def described(incident: Incident, console: str | None) -> dict[str, Any]:
+def described(incident: StoredAlert, console: str | None) -> dict[str, Any]:
     """An alert as JSON, with links where the console's address is known."""
     alert = incident.alert
 

@@ -58,5 +58,5 @@ class Norms(BaseModel):
     @property
     def band(self) -> tuple[float, float]:
         """The surprise of 98% of normal frames."""
-        surprise = self.spreads["surprise"]
-        return surprise.at(0.01), surprise.at(0.99)
+        quantiles = self.spreads["surprise"].quantiles
+        return quantiles[LEVELS.index(0.01)], quantiles[LEVELS.index(0.99)]

@@ -1,6 +1,6 @@
 """Says in words what is wrong with some frames."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 
@@ -8,18 +8,11 @@ from oddframe.records import Score
 from oddframe.rules.cusum import SIDES
 from oddframe.rules.episodes import odd_above
 from oddframe.rules.limits import Limits
-from oddframe.rules.norms import Norms
-from oddframe.rules.signals import CHANNELS, Reading, read
+from oddframe.rules.signals import CHANNELS, Reading
 
 UNFAMILIAR = "unfamiliar content"
 _MANY = 12
 _SAME_PALETTE = 0.14
-
-
-def explain(scores: Sequence[Score], norms: Norms) -> tuple[str, str]:
-    """A short reason, and a sentence with the figures behind it."""
-    readings = np.array([read(score, norms.size) for score in scores])
-    return diagnose(readings, scores[-1], Limits(norms))
 
 
 def diagnose(

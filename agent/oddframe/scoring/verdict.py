@@ -7,7 +7,6 @@ import numpy as np
 from oddframe.records import Score
 from oddframe.rules.episodes import odd_above
 from oddframe.rules.limits import Limits
-from oddframe.rules.norms import Norms
 from oddframe.rules.reasons import UNFAMILIAR, diagnose
 from oddframe.rules.signals import read
 
@@ -18,9 +17,7 @@ class Verdict(NamedTuple):
     evidence: str
 
 
-def verdict(score: Score, norms: Norms | Limits) -> Verdict:
-    """A Limits takes milliseconds to work out, so for many frames pass the same one."""
-    limits = norms if isinstance(norms, Limits) else Limits(norms)
+def verdict(score: Score, limits: Limits) -> Verdict:
     reason, evidence = diagnose(np.array([read(score, limits.norms.size)]), score, limits)
     limit = odd_above(limits.norms)
     if reason == UNFAMILIAR and score.surprise <= limit:

@@ -8,7 +8,7 @@ from oddframe.config.settings import Settings
 from oddframe.notify.notification import described
 from oddframe.records import Alert
 from oddframe.store import alerts, outbox
-from oddframe.store.alerts import Incident
+from oddframe.store.alerts import StoredAlert
 from oddframe.store.sources import Source
 
 
@@ -28,51 +28,48 @@ class Announcer:
         for alert in changes:
             histories.setdefault(alert.id, []).append(alert)
         for history in histories.values():
-            incident = alerts.get(self._connection, history[0].id) or Incident(
+            stored = alerts.get(self._connection, history[0].id) or StoredAlert(
                 history[0], history[0].rule, []
             )
             last = history[-1]
             if firing := [alert for alert in history if alert.state == "firing"]:
-                incident.alert = firing[-1]
-                if incident.told:
-                    outbox.revise(self._connection, described(incident, self._console))
-                self._tell(incident, "firing")
+                stored.alert = firing[-1]
+                if stored.told:
+                    outbox.revise(self._connection, described(stored, self._console))
+                self._tell(stored, "firing")
             if last.state == "resolved":
-                incident.alert = last
+                stored.alert = last
                 if last.kind == "top_k":
-                    self._tell(incident, "report")
+                    self._tell(stored, "report")
                 else:
-                    self._post(incident, "resolved", incident.told)
-            alerts.save(self._connection, incident)
+                    self._post(stored, "resolved", stored.told)
+            alerts.save(self._connection, stored)
 
     def release_held(self) -> None:
         """An alert that outlasts its source's mute is announced then."""
-        for incident in alerts.held(self._connection):
-            if incident.alert.source not in self._muted:
-                self._tell(incident, "firing")
-                alerts.save(self._connection, incident)
+        for stored in alerts.held(self._connection):
+            if stored.alert.source not in self._muted:
+                self._tell(stored, "firing")
+                alerts.save(self._connection, stored)
 
-    def _tell(self, incident: Incident, state: outbox.State) -> None:
-        incident.held = incident.alert.source in self._muted
-        if incident.held:
-            return
-        seen_by = {incident.alert.rule, *incident.alert.also}
+    def _tell(self, stored: StoredAlert, state: outbox.State) -> None:
+        seen_by = {stored.alert.rule, *stored.alert.also}
         rules = [rule for rule in self._settings.rules if rule.name in seen_by]
         new = [
             receiver.name
             for receiver in self._settings.receivers
-            if receiver.name not in incident.told
+            if receiver.name not in stored.told
             and (
                 receiver.kind == "log"
                 or any(r.receivers is None or receiver.name in r.receivers for r in rules)
             )
         ]
-        self._post(incident, state, new)
-        incident.told = [*incident.told, *new]
+        stored.held = bool(new) and stored.alert.source in self._muted
+        if not stored.held:
+            self._post(stored, state, new)
+            stored.told = [*stored.told, *new]
 
-    def _post(self, incident: Incident, state: outbox.State, receivers: Iterable[str]) -> None:
+    def _post(self, stored: StoredAlert, state: outbox.State, receivers: Iterable[str]) -> None:
         for receiver in receivers:
             wait = 0 if state == "report" else self._settings.notify.group_wait
-            outbox.post(
-                self._connection, receiver, state, described(incident, self._console), self._now, wait
-            )
+            outbox.post(self._connection, receiver, state, described(stored, self._console), self._now, wait)

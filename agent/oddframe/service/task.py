@@ -28,10 +28,11 @@ class Task(Outcome):
     @classmethod
     def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
         task = cls(frame, source.id, "warming", scattered=key != frame.source.encode())
-        if frame.image is None:
+        # Bad messages are thinned like the rest, or a cap would multiply their share and `rejects` would page.
+        if not source.admits(frame.event_time):
+            task.status, task.error = "skipped", frame.error
+        elif frame.image is None:
             task.status, task.error = "rejected", frame.error
-        elif not source.admits(frame.event_time):
-            task.status = "skipped"
         else:
             task.scorers = source.scorers
             task.sampled = source.recipe if source.wants_sample(frame.event_time) else None

@@ -13,7 +13,7 @@ from oddframe.store.tables import alerts
 
 
 @dataclass(slots=True)
-class Incident:
+class StoredAlert:
     """An alert, with what has been done about it."""
 
     alert: Alert
@@ -23,12 +23,12 @@ class Incident:
     acknowledged_at: float | None = None
 
 
-def save(connection: sa.Connection, incident: Incident) -> None:
+def save(connection: sa.Connection, incident: StoredAlert) -> None:
     done = {"first_rule": incident.first_rule, "told": incident.told, "held": incident.held}
     upsert(connection, alerts, [asdict(incident.alert) | done])
 
 
-def get(connection: sa.Connection, alert_id: str) -> Incident | None:
+def get(connection: sa.Connection, alert_id: str) -> StoredAlert | None:
     return next(map(_incident, connection.execute(alerts.select().where(alerts.c.id == alert_id))), None)
 
 
@@ -41,7 +41,7 @@ def listing(
     until: float | None = None,
     limit: int | None = None,
     offset: int = 0,
-) -> list[Incident]:
+) -> list[StoredAlert]:
     """Newest first, of those that were firing at some time in the window."""
     query = alerts.select().order_by(alerts.c.started_at.desc(), alerts.c.id).limit(limit).offset(offset)
     firing = alerts.c.resolved_at.is_(None)
@@ -56,7 +56,7 @@ def listing(
     return [_incident(row) for row in connection.execute(query)]
 
 
-def held(connection: sa.Connection) -> list[Incident]:
+def held(connection: sa.Connection) -> list[StoredAlert]:
     query = alerts.select().where(alerts.c.resolved_at.is_(None), alerts.c.held)
     return [_incident(row) for row in connection.execute(query)]
 
@@ -80,7 +80,7 @@ def fired_by_rule(connection: sa.Connection, since: float) -> Counter[str]:
     return fired
 
 
-def _incident(row: Any) -> Incident:
+def _incident(row: Any) -> StoredAlert:
     alert = Alert(**{field.name: getattr(row, field.name) for field in fields(Alert)})
     alert.frames = [Suspect(**suspect) for suspect in row.frames]
-    return Incident(alert, row.first_rule, row.told, row.held, row.acknowledged_at)
+    return StoredAlert(alert, row.first_rule, row.told, row.held, row.acknowledged_at)

@@ -89,11 +89,6 @@ def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> f
     return earliest
 
 
-def source_names(db: Database) -> list[str]:
-    with db.read() as connection:
-        return list(connection.scalars(sa.select(sources.c.name).order_by(sources.c.name)))
-
-
 def stored(
     db: Database, source: str, since: float | None = None, until: float | None = None
 ) -> Iterator[Observation]:

@@ -43,7 +43,7 @@ def router(db: Database, vitals: Vitals | None) -> APIRouter:
 
     @routes.get("/readyz", response_model=Health, responses={503: {"model": Health}})
     def readiness() -> Response:
-        """Fails while the agent is starting or behind, or the database does not answer. Needs no token."""
+        """Fails while the agent is starting or has stopped storing, or the database does not answer. Needs no token."""
         return _health((vitals.unready() if vitals else None) or _database_trouble(db))
 
     @routes.get("/metrics", response_class=PlainTextResponse)

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Path, Request
 from oddframe.errors import InputError
 from oddframe.records import Alert
 from oddframe.store import alerts, picture_search, sources
-from oddframe.store.alerts import Incident
+from oddframe.store.alerts import StoredAlert
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import (
     Limit,
@@ -111,7 +111,7 @@ def _one(connection: sa.Connection, alert_id: str) -> AlertRow:
     return alert_rows(connection, [incident])[0]
 
 
-def alert_rows(connection: sa.Connection, incidents: Sequence[Incident]) -> list[AlertRow]:
+def alert_rows(connection: sa.Connection, incidents: Sequence[StoredAlert]) -> list[AlertRow]:
     if not incidents:
         return []
     ids = {source.name: source.id for source in sources.every(connection)}
