@@ -5,6 +5,7 @@ import time
 import imagecodecs
 import numpy as np
 
+from benchmarks.tables import markdown
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
 from oddframe.scoring.fitting.images import fit_images
@@ -21,7 +22,7 @@ def main():
     pixels = image_set("cifar10_test")
     scorer = Scorer(fit_images(list(pixels), ImageSettings(), time_budget=12))
     images = [bytes(imagecodecs.png_encode(image)) for image in pixels] * 3
-    print("| Workers | The pool alone, images a second | With the scorer | Share |\n|---|---|---|---|")
+    rows = []
     for workers in (4, None):
         with Pool(ImageSettings(), workers) as pool:
             rate(score_images(images[:4000], scorer, pool))
@@ -30,7 +31,15 @@ def main():
                 for _ in range(3)
             ]
             alone, whole = np.median(rounds, axis=0)
-            print(f"| {pool.workers} | {alone:,.0f} | {whole:,.0f} | {whole / alone:.0%} |", flush=True)
+        rows.append(
+            {
+                "Workers": pool.workers,
+                "The pool alone, images a second": f"{alone:,.0f}",
+                "With the scorer": f"{whole:,.0f}",
+                "Share": f"{whole / alone:.0%}",
+            }
+        )
+    print(markdown(rows))
 
 
 if __name__ == "__main__":

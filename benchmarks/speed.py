@@ -12,9 +12,10 @@ import torch
 
 import oddframe
 from benchmarks import cameras_alibi
-from benchmarks.speed_inputs import HD, INPUTS, SMALL
+from benchmarks.speed_inputs import HD, INPUTS, MEDIUM, SMALL
 from benchmarks.speed_rig import Cost, Rig
 from benchmarks.speed_stages import cost, cpu_seconds, papers_pipeline, plain_decode, scoring_alone, stages
+from benchmarks.tables import markdown
 from oddframe.config.settings import Settings
 from oddframe.rules.backtest import backtest
 from oddframe.store import observations
@@ -23,14 +24,6 @@ from tests.support.agents import write_files
 from tests.support.data import image_set
 from tests.support.kafka import broker
 from tests.support.postgres import Postgres, binaries
-
-
-def header(title, *columns):
-    print(f"\n### {title}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 def ms(seconds):
@@ -43,108 +36,98 @@ def typical(rig, messages):
 
 
 def targets(address, alibi):
-    header("Targets", "Work", "Target", "Measured")
+    """Work; Target; Measured"""
     with Rig(address, SMALL) as rig:
         one = typical(rig, SMALL.usual)
-        row("Kafka to SQLite, 32×32 PNG", "≥ 500 a CPU-second", f"{1 / one.cpu:.0f}")
-        row("against scoring alone", "≥ 75%", f"{scoring_alone(SMALL) / one.cpu:.0%}")
+        yield "Kafka to SQLite, 32×32 PNG", "≥ 500 a CPU-second", f"{1 / one.cpu:.0f}"
+        yield "against scoring alone", "≥ 75%", f"{scoring_alone(SMALL) / one.cpu:.0%}"
         if alibi:
             peer = cameras_alibi.rate(image_set("cifar10_train")[:1000], image_set("cifar10_test")[:1500])
-            row(
-                "against alibi-detect's online MMD alone", "≥ 2×", f"{1 / one.cpu / peer:.2f}× its {peer:.0f}"
+            yield (
+                "against alibi-detect's online MMD alone",
+                "≥ 2×",
+                f"{1 / one.cpu / peer:.2f}× its {peer:.0f}",
             )
         paper = papers_pipeline(SMALL)
-        row("against the paper's pipeline", "≥ 150×", f"{paper / one.cpu:.0f}× its {1 / paper:.1f}")
-        latency = np.quantile(rig.latencies(0.5 / one.wall), 0.99)
-        row(
-            f"Produce to stored row, at half load ({0.5 / one.wall:.0f} a second)",
-            "p99 ≤ 250 ms",
-            f"{ms(latency)} ms",
-        )
-        row("Start to first score", "≤ 10 s", f"{rig.start_up:.1f} s")
+        yield "against the paper's pipeline", "≥ 150×", f"{paper / one.cpu:.0f}× its {1 / paper:.1f}"
+        half = 0.5 / one.wall
+        latency = ms(np.quantile(rig.live(half)[1], 0.99))
+        yield f"Produce to stored row, at half load ({half:.0f} a second)", "p99 ≤ 250 ms", f"{latency} ms"
+        yield "Start to first score", "≤ 10 s", f"{rig.start_up:.1f} s"
     if binaries():
         with Postgres() as server, Rig(address, SMALL, url=server.new_database()) as rig:
-            row(
-                "Kafka to PostgreSQL, 32×32 PNG",
-                "≥ 500 a CPU-second",
-                f"{1 / typical(rig, SMALL.usual).cpu:.0f}",
-            )
+            taken = typical(rig, SMALL.usual).cpu
+            yield "Kafka to PostgreSQL, 32×32 PNG", "≥ 500 a CPU-second", f"{1 / taken:.0f}"
     with Rig(address, SMALL, cameras=40) as rig:
-        row(
-            "40 sources with their own baselines",
-            "≥ 70% of one",
-            f"{one.cpu / typical(rig, SMALL.usual).cpu:.0%}",
-        )
-        row("Idle, 40 sources", "≤ 2% of a core", f"{rig.idle_share():.1%}")
+        taken = typical(rig, SMALL.usual).cpu
+        yield "40 sources with their own baselines", "≥ 70% of one", f"{one.cpu / taken:.0%}"
+        yield "Idle, 40 sources", "≤ 2% of a core", f"{rig.idle_share():.1%}"
     walls, cores = [], sorted(os.sched_getaffinity(0))
     for allowed in (cores[:1], cores[:2]):
         with Rig(address, SMALL, cores=allowed) as rig:
             walls.append(typical(rig, 2 * SMALL.usual).wall)
-    row("Two cores", "≥ 1.7× one", f"{walls[0] / walls[1]:.2f}×")
+    yield "Two cores", "≥ 1.7× one", f"{walls[0] / walls[1]:.2f}×"
     with Rig(address, HD) as rig:
         taken, floor = typical(rig, HD.usual).cpu, plain_decode(HD)
-        row("1080p JPEG to stored row", "≤ 1.3× a plain decode", f"{taken / floor:.2f}× its {ms(floor)} ms")
+        yield "1080p JPEG to stored row", "≤ 1.3× a plain decode", f"{taken / floor:.2f}× its {ms(floor)} ms"
     with Rig(address, HD, cameras=40) as rig, rig.watching_memory():
-        taken = rig.push(4 * HD.usual).cpu
-        row("40 sources of 1080p", "≤ 1.5 GB", f"{rig.peak_memory / 1e9:.2f} GB, at {ms(taken)} ms a frame")
+        rig.push(4 * HD.usual)
+        yield "Memory, 40 sources of 1080p", "≤ 1.5 GB", f"{rig.peak_memory / 1e9:.2f} GB"
 
 
 def inputs(address, _):
-    names = ("Decode and views", "Compressors", "Model and surprise")
-    header(
-        "Kafka to SQLite by stage, CPU ms an image (share; floor)",
-        "Input",
-        "Bytes",
-        "All",
-        *names,
-        "The rest",
-    )
+    """Input; Bytes; CPU ms; Decode and views; Compressors; Model and surprise; The rest"""
     for kind in INPUTS:
         with Rig(address, kind) as rig:
             whole = typical(rig, kind.usual).cpu
         parts = stages(kind).values()
         rest = whole - sum(taken for taken, _ in parts)
         shown = (f"{ms(taken)} ({taken / whole:.0%}; {ms(floor)})" for taken, floor in parts)
-        row(kind.name, f"{len(kind.messages(1)[0]):,}", ms(whole), *shown, f"{ms(rest)} ({rest / whole:.0%})")
+        yield (
+            kind.name,
+            f"{len(kind.messages(1)[0]):,}",
+            ms(whole),
+            *shown,
+            f"{ms(rest)} ({rest / whole:.0%})",
+        )
+
+
+def cameras(address, _):
+    """40 sources of; Backlog, CPU ms; Frames a second, live; Live, CPU ms; Median wait, ms; p99, ms"""
+    for kind, rate in ((MEDIUM, 200), (HD, 80)):
+        with Rig(address, kind, cameras=40) as rig:
+            backlog = typical(rig, kind.usual).cpu
+            # Long enough for the calm frames' pictures to come due twice.
+            cpu, waits = rig.live(rate, seconds=60)
+        yield kind.name, ms(backlog), rate, ms(cpu), *map(ms, np.quantile(waits, (0.5, 0.99)))
 
 
 def interfaces(address, _):
-    header(
-        "Interfaces, CPU ms an image",
-        "Interface",
-        "Input",
-        "Images",
-        "Start-up, s",
-        "Usual",
-        "Ten times as many",
-    )
+    """Interface; Input; Images; Start-up, s; CPU ms an image; With ten times as many"""
     for kind in (SMALL, HD):
         sizes = (kind.usual // 4, kind.usual // 4 * 10)
-        for name, source in (("`run --kafka`", address), ("`run --folder`", None)):
-            with Rig(source, kind) as rig:
-                row(
-                    name,
-                    kind.name,
-                    sizes[0],
-                    f"{rig.start_up:.1f}",
-                    *(ms(rig.push(size).cpu) for size in sizes),
-                )
-                if source:
-                    _stored_scores(rig, kind, sizes)
+        for name, start_up, *costs in _agents(address, kind, sizes):
+            yield name, kind.name, sizes[0], start_up, *map(ms, costs)
         with tempfile.TemporaryDirectory() as folder:
-            _commands(Path(folder), kind, sizes)
+            for name, start_up, *costs in _commands(Path(folder), kind, sizes):
+                yield name, kind.name, sizes[0], start_up, *map(ms, costs)
 
 
-def _stored_scores(rig, kind, sizes):
-    seen = list(observations.stored(rig.db, "cam-0"))
+def _agents(address, kind, sizes):
+    with Rig(None, kind) as rig:
+        yield "`run --folder`", f"{rig.start_up:.1f}", *(rig.push(size).cpu for size in sizes)
+    with Rig(address, kind) as rig:
+        runs = [(rig.push(size).cpu, _whole("top", "--db", rig.db.url)[1]) for size in sizes]
+        seen = list(observations.stored(rig.db, "cam-0"))
+    yield "`run --kafka`", f"{rig.start_up:.1f}", *(cpu for cpu, _ in runs)
 
     def rules(size):
         return cost(
             lambda: backtest(Settings().rules, lambda _: kind.baseline.norms, "cam-0", seen[:size]), size
         )
 
-    row("rules", kind.name, sizes[0], "", *(ms(rules(size)) for size in sizes))
-    row("`top`", kind.name, len(seen), f"{_whole('top', '--db', rig.db.url)[1]:.2f}", "", "")
+    yield "rules", "", *map(rules, sizes)
+    yield "`top`, start to exit, wall ms", "included", *(wall for _, wall in runs)
 
 
 def _whole(*arguments):
@@ -160,25 +143,23 @@ def _commands(folder, kind, sizes):
         write_files(folder / str(size), kind.repeated(size))
     for name in ("score", "backtest"):
         (fixed, wall), *runs = (_whole(name, folder / str(size), "--baseline", file) for size in (1, *sizes))
-        costs = (ms((cpu - fixed) / size) for (cpu, _), size in zip(runs, sizes, strict=True))
-        row(f"`{name}`", kind.name, sizes[0], f"{wall:.1f}", *costs)
-    fits = (ms(_whole("fit", folder / str(size), "--out", folder / "fitted")[0] / size) for size in sizes)
-    row("`fit`", kind.name, sizes[0], "included", *fits)
+        yield (
+            f"`{name}`",
+            f"{wall:.1f}",
+            *((cpu - fixed) / size for (cpu, _), size in zip(runs, sizes, strict=True)),
+        )
+    fits = (_whole("fit", folder / str(size), "--out", folder / "fitted")[0] / size for size in sizes)
+    yield "`fit`", "included", *fits
     baseline, images = oddframe.load(file, device="cpu"), kind.repeated(sizes[1])
     baseline.score(images[:300])
     batches = (cost(lambda size=size: baseline.score(images[:size]), size, 1, cpu_seconds) for size in sizes)
-    row("Python, a batch", kind.name, sizes[0], "", *map(ms, batches))
-    row(
-        "Python, one image",
-        kind.name,
-        1,
-        "",
-        ms(cost(lambda: list(map(baseline.score_one, images[:100])), 100)),
-        "",
-    )
+    yield "Python, a batch", "", *batches
+    singly = (cost(lambda size=size: list(map(baseline.score_one, images[:size])), size, 1) for size in sizes)
+    yield "Python, one at a time", "", *singly
 
 
-PARTS = {part.__name__: part for part in (targets, inputs, interfaces)}
+PARTS = {part.__name__: part for part in (targets, inputs, cameras, interfaces)}
+"""Each yields the rows of a table, whose columns its docstring names."""
 
 
 @click.command()
@@ -188,7 +169,9 @@ def main(parts, alibi):
     torch.set_num_threads(1)
     with broker() as address:
         for name in parts or PARTS:
-            PARTS[name](address, alibi)
+            columns = PARTS[name].__doc__.split("; ")
+            rows = [dict(zip(columns, row, strict=True)) for row in PARTS[name](address, alibi)]
+            print(f"### {name.title()}\n\n{markdown(rows)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,11 +45,12 @@ class Input(NamedTuple):
 
 
 SMALL = Input("32×32 PNG", (32, 32), 4000)
+MEDIUM = Input("224×224 JPEG", (224, 224), 2000)
 HD = Input("1080p JPEG", (1920, 1080), 400)
 INPUTS = [
     SMALL,
     Input("32×32 PNG in JSON", (32, 32), 4000, as_json=True),
-    Input("224×224 JPEG", (224, 224), 2000),
+    MEDIUM,
     HD,
     Input("1080p JPEG in JSON", (1920, 1080), 400, as_json=True),
     Input("4K JPEG", (3840, 2160), 100),
@@ -62,14 +63,17 @@ def _as_json(image):
 
 @functools.cache
 def _images(size):
-    """CIFAR-10, or a simulated camera at this size with sensor noise, at JPEG quality 85."""
+    """CIFAR-10, or a simulated camera at this size with sensor noise, at JPEG quality 85.
+
+    The counts are prime, or each of 40 sources would see the same few frames again and again, and be frozen.
+    """
     if size == (32, 32):
-        return pngs(image_set("cifar10_test"))
+        return pngs(image_set("cifar10_test")[:3989])
     camera, rng = Camera("road"), np.random.default_rng(0)
     pixels = size[0] * size[1]
     noise = rng.normal(0, 2, 2 * pixels).round().astype(np.int16)
     frames = []
-    for index in range(100 if pixels > 1e6 else 300):
+    for index in range(101 if pixels > 1e6 else 307):
         picture = np.asarray(
             Image.fromarray(camera.pixels(5 * index)).resize(size, Image.Resampling.BILINEAR)
         )

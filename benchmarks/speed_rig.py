@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import sqlalchemy as sa
 from kafka import KafkaProducer
 
 from benchmarks.speed_inputs import twins
 from oddframe.scoring.stored import store_baseline
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
+from oddframe.store.tables import frames
 from tests.support.agents import count, produce, query, toml, write_files
 from tests.support.command import Running
 from tests.support.kafka import create_topic
@@ -83,9 +85,9 @@ class Rig:
         time.sleep(seconds)
         return (self.agent.cpu_seconds() - cpu) / seconds
 
-    def latencies(self, rate, seconds=15):
-        """From just before each send until its row can be read. One source's rows keep their order."""
-        values, sent_at, seen_at = self._kind.messages(int(rate * seconds)), [], []
+    def live(self, rate, seconds=15):
+        """Send at a steady rate. Gives the CPU seconds a frame, and each one's wait from `send` to a readable row."""
+        values, seen_at, cpu = self._kind.messages(int(rate * seconds)), [], self.agent.cpu_seconds()
 
         def send():
             with closing(
@@ -95,16 +97,19 @@ class Rig:
                 began = time.monotonic()
                 for index, value in enumerate(values):
                     time.sleep(max(0, began + index / rate - time.monotonic()))
-                    sent_at.append(time.monotonic())
-                    producer.send(self._topic, value, b"cam-0")
+                    producer.send(self._topic, value, self._key(index))
 
         (sender := threading.Thread(target=send)).start()
         while len(seen_at) < len(values):
             time.sleep(0.01)
-            seen_at += (self._stored() - self._sent - len(seen_at)) * [time.monotonic()]
+            seen_at += (self._stored() - self._sent - len(seen_at)) * [time.time()]
         sender.join()
+        cpu = (self.agent.cpu_seconds() - cpu) / len(values)
+        with self.db.read() as connection:
+            new = sa.select(frames.c.event_time).where(frames.c.id > self._sent).order_by(frames.c.id)
+            sent_at = connection.scalars(new).all()
         self._sent += len(values)
-        return np.subtract(seen_at, sent_at)
+        return cpu, np.subtract(seen_at, sent_at)
 
     @contextmanager
     def watching_memory(self):
@@ -132,16 +137,13 @@ class Rig:
     def _stored(self):
         return query(self.db, "SELECT max(id) FROM frames")[0][0] or 0
 
+    def _key(self, index):
+        return b"cam-%d" % (index % self._cameras)
+
     def _send(self, messages):
         values = self._kind.messages(messages)
         if self._broker:
-            produce(
-                self._broker,
-                self._topic,
-                values,
-                lambda index: b"cam-%d" % (index % self._cameras),
-                batch_size=1 << 18,
-            )
+            produce(self._broker, self._topic, values, self._key, batch_size=1 << 18)
         else:
             write_files(self.folder / "in" / "cam-0", values, self._sent)
         self._sent += messages

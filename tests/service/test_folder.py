@@ -65,10 +65,10 @@ def test_frames_over_the_cap_are_counted_as_skipped(lite, tmp_path, baseline, no
 
 def test_a_cap_does_not_multiply_the_share_of_bad_messages(lite, tmp_path, baseline, normal):
     folder = tmp_path / "cam"
-    write_files(folder, [b"" if index % 10 == 3 else normal[index] for index in range(200)])
+    write_files(folder, [bytes(20_000) if index % 10 == 3 else normal[index] for index in range(200)])
     for index in range(200):
         os.utime(folder / f"{index}.png", (1000.01 + index / 10,) * 2)
-    drain(lite, folder, baseline, intake={"max_fps": {"*": 1}})
+    drain(lite, folder, baseline, intake={"max_fps": {"*": 1}}, images={"max_bytes": 10_000})
     assert query(lite, "SELECT scored, rejected, skipped FROM hours") == [(20, 0, 180)]
     assert query(lite, "SELECT count(error) FROM frames") == [(20,)]
     assert not count(lite, "alerts")

@@ -62,7 +62,7 @@ _TRAFFIC = ("covered", "blocked", "intact")
 _WANDER = 2.0
 """A camera's limit, in multiples of how far its baseline strayed for a stretch of frames."""
 _MOMENTS, _MOMENT_GAP = 8, 30
-"""A camera alerts on this many separate odd moments, if they come less than so many frames apart."""
+"""A camera alerts once its separate odd moments add up to this many, while one is forgotten in so many frames."""
 _EVIDENCE = 20.0
 """The log likelihood ratio at which a test on independent frames fires."""
 
