@@ -35,41 +35,48 @@ def typical(rig, messages):
     return Cost(*np.median([rig.push(messages) for _ in range(3)], axis=0))
 
 
+def compared(first, second, rounds=5):
+    """The median ratio of two measures, and the second's median. They take turns, so that noise strikes both."""
+    firsts, seconds = np.transpose([(first(), second()) for _ in range(rounds)])
+    return np.median(firsts / seconds), np.median(seconds)
+
+
 def targets(address, alibi):
     """Work; Target; Measured"""
     with Rig(address, SMALL) as rig:
+
+        def rate(rig=rig):
+            return 1 / rig.push(SMALL.usual).cpu
+
         one = typical(rig, SMALL.usual)
         yield "Kafka to SQLite, 32×32 PNG", "≥ 500 a CPU-second", f"{1 / one.cpu:.0f}"
-        yield "against scoring alone", "≥ 75%", f"{scoring_alone(SMALL) / one.cpu:.0%}"
+        share, _ = compared(rate, lambda: 1 / scoring_alone(SMALL), 3)
+        yield "against scoring alone", "≥ 75%", f"{share:.0%}"
         if alibi:
-            peer = cameras_alibi.rate(image_set("cifar10_train")[:1000], image_set("cifar10_test")[:1500])
-            yield (
-                "against alibi-detect's online MMD alone",
-                "≥ 2×",
-                f"{1 / one.cpu / peer:.2f}× its {peer:.0f}",
-            )
-        paper = papers_pipeline(SMALL)
-        yield "against the paper's pipeline", "≥ 150×", f"{paper / one.cpu:.0f}× its {1 / paper:.1f}"
+            sets = image_set("cifar10_train")[:1000], image_set("cifar10_test")[:1500]
+            ratio, peer = compared(rate, lambda: cameras_alibi.rate(*sets))
+            yield "against alibi-detect's online MMD alone", "≥ 2×", f"{ratio:.2f}× its {peer:.0f}"
+        ratio, paper = compared(rate, lambda: 1 / papers_pipeline(SMALL), 3)
+        yield "against the paper's pipeline", "≥ 150×", f"{ratio:.0f}× its {paper:.1f}"
         half = 0.5 / one.wall
         latency = ms(np.quantile(rig.live(half)[1], 0.99))
         yield f"Produce to stored row, at half load ({half:.0f} a second)", "p99 ≤ 250 ms", f"{latency} ms"
         yield "Start to first score", "≤ 10 s", f"{rig.start_up:.1f} s"
+        with Rig(address, SMALL, cameras=40) as many:
+            share, _ = compared(lambda: rate(many), rate)
+            yield "40 sources with their own baselines", "≥ 70% of one", f"{share:.0%}"
+            yield "Idle, 40 sources", "≤ 2% of a core", f"{many.idle_share():.1%}"
     if binaries():
         with Postgres() as server, Rig(address, SMALL, url=server.new_database()) as rig:
             taken = typical(rig, SMALL.usual).cpu
             yield "Kafka to PostgreSQL, 32×32 PNG", "≥ 500 a CPU-second", f"{1 / taken:.0f}"
-    with Rig(address, SMALL, cameras=40) as rig:
-        taken = typical(rig, SMALL.usual).cpu
-        yield "40 sources with their own baselines", "≥ 70% of one", f"{one.cpu / taken:.0%}"
-        yield "Idle, 40 sources", "≤ 2% of a core", f"{rig.idle_share():.1%}"
-    walls, cores = [], sorted(os.sched_getaffinity(0))
-    for allowed in (cores[:1], cores[:2]):
-        with Rig(address, SMALL, cores=allowed) as rig:
-            walls.append(typical(rig, 2 * SMALL.usual).wall)
-    yield "Two cores", "≥ 1.7× one", f"{walls[0] / walls[1]:.2f}×"
+    cores, messages = sorted(os.sched_getaffinity(0)), 2 * SMALL.usual
+    with Rig(address, SMALL, cores=cores[:1]) as single, Rig(address, SMALL, cores=cores[:2]) as double:
+        ratio, _ = compared(lambda: single.push(messages).wall, lambda: double.push(messages).wall)
+        yield "Two cores", "≥ 1.7× one", f"{ratio:.2f}×"
     with Rig(address, HD) as rig:
-        taken, floor = typical(rig, HD.usual).cpu, plain_decode(HD)
-        yield "1080p JPEG to stored row", "≤ 1.3× a plain decode", f"{taken / floor:.2f}× its {ms(floor)} ms"
+        ratio, floor = compared(lambda: rig.push(HD.usual).cpu, lambda: plain_decode(HD))
+        yield "1080p JPEG to stored row", "≤ 1.3× a plain decode", f"{ratio:.2f}× its {ms(floor)} ms"
     with Rig(address, HD, cameras=40) as rig, rig.watching_memory():
         rig.push(4 * HD.usual)
         yield "Memory, 40 sources of 1080p", "≤ 1.5 GB", f"{rig.peak_memory / 1e9:.2f} GB"

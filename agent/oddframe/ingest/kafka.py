@@ -150,8 +150,9 @@ class KafkaStream(Stream):
         consumer = self._consumer
         full = self._full()
         (consumer.pause if full else consumer.resume)(*consumer.assignment())
+        patience = 20 if full else 200 if time.time() < self._busy_until else 500
         try:
-            records = consumer.poll(timeout_ms=(20 if full else 200) if self._joined() else 1000)
+            records = consumer.poll(timeout_ms=patience if self._joined() else 1000)
         except (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError):
             records, self._assignments.changed = {}, True
         if not self._assignments.changed:
