@@ -16,7 +16,8 @@ from oddframe.records import Score, ViewScore
 from oddframe.rules.limits import Limits
 from oddframe.rules.reasons import diagnose
 from oddframe.rules.signals import COLUMN, SIGNALS, read
-from oddframe.scoring.look.signals import Look, calibrate
+from oddframe.scoring.fitting.norms import measure_norms
+from oddframe.scoring.look.signals import Look
 from tests.support.baselines import normal_images, prepared
 
 REASONS = {
@@ -47,7 +48,7 @@ def scores(look, frames):
 def learn(images, recipe=None):
     frames = prepared(images, recipe)
     look = Look.fit(frames)
-    return look, calibrate(frames, range(len(frames)), scores(look, frames))
+    return look, measure_norms(frames, look, range(len(frames)), scores(look, frames))
 
 
 @functools.cache

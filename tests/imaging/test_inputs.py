@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from oddframe.errors import InputError
-from oddframe.imaging.inputs import find_images, video_frames
+from oddframe.imaging.inputs import find_images
+from oddframe.imaging.video import video_frames
 from tests.support.pictures import picture
 
 

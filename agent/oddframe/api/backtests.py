@@ -11,8 +11,9 @@ from pathlib import Path
 from oddframe.config.rules import Rule
 from oddframe.config.settings import Settings
 from oddframe.errors import ImageError
-from oddframe.imaging.inputs import find_images, video_frames
+from oddframe.imaging.inputs import find_images
 from oddframe.imaging.pool import Pool
+from oddframe.imaging.video import video_frames
 from oddframe.records import Alert, Observation, Payload, Score
 from oddframe.rules.backtest import backtest, backtest_together
 from oddframe.rules.norms import Norms

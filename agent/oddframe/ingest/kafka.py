@@ -186,9 +186,12 @@ class KafkaStream(Stream):
 
         That wait is short, because a fetch for empty partitions holds up the busy ones behind it.
         """
-        wait, least = (self._consumer.config[name] for name in ("fetch_max_wait_ms", "fetch_min_bytes"))
+        config = self._consumer.config
+        wait, least = config["fetch_max_wait_ms"], config["fetch_min_bytes"]
         if busy:
-            wait, least = min(wait, round(1000 * self._gather)), max(least, _GATHER_BYTES)
+            # No more than one partition can give, or each fetch of a backlog would sit out the wait.
+            full = min(_GATHER_BYTES, config["max_partition_fetch_bytes"], config["fetch_max_bytes"])
+            wait, least = min(wait, round(1000 * self._gather)), max(least, full)
         self._consumer._fetcher.config.update(fetch_max_wait_ms=wait, fetch_min_bytes=least)
 
     def _mark(self, partitions: Sequence[TopicPartition], **more: Any) -> Mark:

@@ -17,9 +17,10 @@ from oddframe.imaging.recipe import Recipe
 from oddframe.scoring import codecs
 from oddframe.scoring.baseline import MIN_IMAGES, Baseline
 from oddframe.scoring.budget import Budget
+from oddframe.scoring.fitting.norms import measure_norms
 from oddframe.scoring.fitting.trainer import Trainer
 from oddframe.scoring.heat import Heat
-from oddframe.scoring.look.signals import Look, are_independent, calibrate
+from oddframe.scoring.look.signals import Look, are_independent
 from oddframe.scoring.manifest import Backbone, Manifest, Summary, ViewSummary
 from oddframe.scoring.readings import Reader, as_scores, read
 from oddframe.scoring.surprise import backbone, holdout
@@ -168,7 +169,7 @@ class _Fit:
             codecs=fingerprint(recipe.compressors),
             codecs_from=codecs.installed(),
             backbone=self.pinned,
-            norms=calibrate(self.frames, indices[calibration.rows].tolist(), scores),
+            norms=measure_norms(self.frames, self.look, indices[calibration.rows].tolist(), scores),
             summary=Summary(
                 model=trainer.model.family,
                 preset=trainer.preset,

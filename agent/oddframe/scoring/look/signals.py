@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,17 +10,13 @@ from numpy.typing import NDArray
 
 from oddframe.imaging.traits import MEASURES, TILES
 from oddframe.imaging.views import masked
-from oddframe.records import Score
-from oddframe.rules.norms import Norms, Spread
-from oddframe.rules.repeats import is_repeat
-from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, SIGNALS, read
+from oddframe.rules.signals import COLUMN, SIGNALS
 from oddframe.scoring.look.background import GREYISH, Background, Floats, chroma, grey, restlessness
 
 if TYPE_CHECKING:
     from oddframe.imaging.prepared import Prepared
 
 _SAMPLE = 2000
-_CALIBRATION, _STRETCH = 10_000, 100
 _CHUNK = 128
 _TEXTURE = 1.5
 """The fine detail, in grey levels, that a tile needs for blur to show in it."""
@@ -119,31 +114,6 @@ class Look:
         return _quantile((_power(tiles) - expected)[:, self._smooth], 0.2)
 
 
-def calibrate(frames: Sequence[Prepared], held_out: Sequence[int], scores: Sequence[Score]) -> Norms:
-    """`scores` are those of `frames[held_out]`, which the model has not seen.
-
-    The look is only medians and cannot memorise a frame, so its signals are taken from the whole period.
-    """
-    look = Look.fit(frames)
-    signals = look.signals(_stretches(frames))
-    spreads = {name: Spread.of(signals[:, COLUMN[name]]) for name in SIGNALS}
-    readings = np.array([read(score, None) for score in scores])[np.argsort(held_out)]
-    for name in MODEL_STATISTICS:
-        values = readings[:, COLUMN[name]]
-        if np.isfinite(values).any():
-            spreads[name] = Spread.of(values[np.isfinite(values)])
-    sizes = {(frame.width, frame.height) for frame in frames}
-    recent: list[int] = []
-    runs = groupby(is_repeat(frame.digest, recent) for frame in frames)
-    return Norms(
-        spreads=spreads,
-        independent=are_independent(frames, look),
-        size=sizes.pop() if len(sizes) == 1 else None,
-        longest_repeat=max((len(list(run)) for repeated, run in runs if repeated), default=0),
-        frames=len(frames),
-    )
-
-
 def are_independent(frames: Sequence[Prepared], look: Look) -> bool:
     """Whether the frames are like uploads, with neither a shared background nor a likeness to their neighbours."""
     return not look.fixed and _are_unrelated(frames)
@@ -158,14 +128,6 @@ def _are_unrelated(frames: Sequence[Prepared]) -> bool:
         return float(np.median([np.abs(one.astype(np.int16) - other).mean() for one, other in pairs]))
 
     return distance(1) > 0.8 * distance(len(frames) // 3 + 1)
-
-
-def _stretches(frames: Sequence[Prepared]) -> list[Prepared]:
-    """A bounded sample that keeps neighbours together."""
-    if len(frames) <= _CALIBRATION:
-        return list(frames)
-    starts = np.linspace(0, len(frames) - _STRETCH, _CALIBRATION // _STRETCH).astype(int)
-    return [frame for start in starts for frame in frames[start : start + _STRETCH]]
 
 
 def _sample(frames: Sequence[Prepared]) -> Sequence[Prepared]:
