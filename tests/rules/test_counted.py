@@ -118,6 +118,10 @@ def test_rejects_fires_on_a_run_of_them_and_quotes_the_error():
     assert [frame.frame_id for frame in alert.frames] == [109, 110, 111, 112, 113]
 
 
+def test_one_straggler_after_a_run_of_rejects_is_not_a_second_alert():
+    assert len(alerts(CLEAN, frames(15, **REJECTED), frames(25), frames(1, **REJECTED), frames(300))) == 1
+
+
 def test_rare_rejects_are_no_alert_during_a_warm_up_either():
     assert not alerts((frames(99, status="warming") + frames(1, **REJECTED)) * 20)
 

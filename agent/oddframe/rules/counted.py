@@ -76,9 +76,13 @@ class Counter(Generic[R]):
             for finding in self.findings:
                 finding.last_seen = index
             return not self.findings
-        if state.quiet >= (
-            rule.resolve_after or min(max(_QUIET_GAPS * state.gap, _LEAST_QUIET), _MOST_QUIET)
-        ):
+        # While the window still meets the rule, one more odd frame would fire a second alert.
+        usual = (
+            inf
+            if state.met_since is not None
+            else min(max(_QUIET_GAPS * state.gap, _LEAST_QUIET), _MOST_QUIET)
+        )
+        if state.quiet >= (rule.resolve_after or usual):
             self.findings.clear()
         return False
 
