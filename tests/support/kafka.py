@@ -105,8 +105,8 @@ class JarBroker:
 
 @contextmanager
 def broker(port=None):
-    """The address of a real broker: the one named in the environment, else a container, else the jars."""
-    if running := os.environ.get("ODDFRAME_TEST_KAFKA"):
+    """The address of a real broker: the environment's unless a port is asked for, else a container, else the jars."""
+    if not port and (running := os.environ.get("ODDFRAME_TEST_KAFKA")):
         yield running
     elif docker_runs():
         from testcontainers.community.kafka import KafkaContainer
