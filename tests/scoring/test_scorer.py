@@ -41,6 +41,8 @@ def test_frames_of_several_baselines_score_together_as_they_do_alone(scorer):
     scorers = [
         scorer,
         scorer_of(camera_frames(100), Recipe()),
+        scorer_of(camera_frames(100)[:, ::-1] // 2, Recipe()),
+        scorer_of(camera_frames(100), Recipe(mask=((0, 0, 0.5, 0.2),))),
         scorer_of(camera_frames(100), Recipe(compressors=("png",))),
     ]
     images = [*camera_frames(12, seed=2), *normal_images(3)]
@@ -53,6 +55,7 @@ def test_frames_of_several_baselines_score_together_as_they_do_alone(scorer):
             alone.detail and alone.detail.s, abs=1e-4
         )
         assert together.surprise == pytest.approx(alone.surprise, abs=1e-3)
+        assert together.signals == pytest.approx(alone.signals, rel=2e-3, abs=1e-4)
 
 
 def test_a_baseline_of_small_images_scores_a_large_one_by_its_scene(scorer):

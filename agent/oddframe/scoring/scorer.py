@@ -8,7 +8,6 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from oddframe.config.images import ImageSettings
@@ -19,7 +18,8 @@ from oddframe.imaging.prepared import SIDE, Prepared
 from oddframe.records import Payload, Score
 from oddframe.scoring.baseline import Baseline
 from oddframe.scoring.heat import Heat
-from oddframe.scoring.look.signals import Look
+from oddframe.scoring.look.background import Floats
+from oddframe.scoring.look.signals import Look, signals_each
 from oddframe.scoring.readings import Reader, Readings, as_scores, channels_first, read
 from oddframe.scoring.surprise import witnesses
 from oddframe.scoring.surprise.backbone import embedder, large_views
@@ -54,7 +54,9 @@ class Scorer:
         """`frames` were prepared by the baseline's recipe. A detail view counts only if the baseline knows those."""
         return score_each([(self, frame) for frame in frames])
 
-    def _scores(self, frames: Sequence[Prepared], readings: Readings) -> list[Score | ImageError]:
+    def _scores(
+        self, frames: Sequence[Prepared], readings: Readings, signals: Floats
+    ) -> list[Score | ImageError]:
         inputs = readings._asdict()
         if self._embed:
             inputs["meaning"] = self._embed(large_views(frames))
@@ -64,7 +66,7 @@ class Scorer:
             oddness = {
                 name: witness(inputs[name]).double().numpy() for name, witness in self._witnesses.items()
             }
-            surprise, signals = self._surprise(oddness), self._look.signals(frames)
+        surprise = self._surprise(oddness)
         # Whatever is not finite in a detail view would otherwise pass for there being none.
         finite = np.isfinite(surprise) & np.isfinite(signals).all(1) & np.isfinite(oddness["scene"])
         finite &= ~readings.detailed | np.isfinite(oddness.get("detail", 0.0))
@@ -84,18 +86,20 @@ class Scorer:
 
 
 def score_each(pairs: Sequence[tuple[Scorer, Prepared]]) -> list[Score | ImageError]:
-    """Each frame by its own scorer, in order. Baselines with models of one size share a pass of the model."""
+    """Each frame by its own scorer, in order. Baselines that are built alike share a pass over their frames."""
     groups: dict[Hashable, dict[Scorer, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, (scorer, _) in enumerate(pairs):
         groups[scorer._reader.runner.group, scorer.baseline.recipe.compressors][scorer].append(index)
     scores: dict[int, Score | ImageError] = {}
     for group in groups.values():
-        ordered = [pairs[index] for indices in group.values() for index in indices]
-        with few_threads(ordered[0][0]._family):
-            readings = read([scorer._reader for scorer, _ in ordered], [frame for _, frame in ordered])
-        parts = (torch.split(rows, list(map(len, group.values()))) for rows in readings)
-        for (scorer, indices), scene, detail in zip(group.items(), *parts, strict=True):
-            own = scorer._scores([pairs[index][1] for index in indices], Readings(scene, detail))
+        scorers, frames = zip(*(pairs[index] for indices in group.values() for index in indices), strict=True)
+        with few_threads(scorers[0]._family):
+            readings = read([scorer._reader for scorer in scorers], frames)
+            signals = signals_each([scorer._look for scorer in scorers], frames)
+        end = 0
+        for scorer, indices in group.items():
+            rows = slice(end, end := end + len(indices))
+            own = scorer._scores(frames[rows], Readings(*(view[rows] for view in readings)), signals[rows])
             scores.update(zip(indices, own, strict=True))
     return [scores[index] for index in range(len(pairs))]
 

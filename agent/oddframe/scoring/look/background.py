@@ -7,6 +7,7 @@ as they are, while a cover or a turn of the camera does not.
 from __future__ import annotations
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,92 +108,107 @@ def restlessness(scenes: Floats, background: Floats, video: bool) -> Floats | No
     return departures.mean(axis=0) if landmarks_stay or plain_backdrop else None
 
 
-class Background:
-    def __init__(self, scene: Floats, restless: Floats) -> None:
-        stops, colours = _stops(scene), _cell_colours(scene)
-        self._edges = _edges(stops)
-        self._energy = _energy(self._edges)
-        self._level = _cells(stops)
-        landmarks = _landmarks(stops)
+class Background(NamedTuple):
+    """Each array has an axis in front: of one for all frames, or of each frame's own background."""
+
+    edges: Floats
+    energy: Floats
+    level: Floats
+    marked: Cells
+    chroma: Floats
+    palette: Floats
+    motion: Motion
+
+    @classmethod
+    def of(cls, scene: Floats, restless: Floats) -> Background:
+        stops, colours = _stops(scene[None]), _cell_colours(scene[None])
+        edges, landmarks = _edges(stops), _landmarks(stops[0])
+        energy = _energy(edges)
         # What lingers in one place for half of the baseline enters the median, but it is no landmark.
         steady = _cells(restless) < _cells(np.square(landmarks)) / 2
-        self._marked = steady & (self._energy > max(float(np.median(self._energy)) / 2, _FAINT / 4))
-        self._chroma, self._palette = chroma(colours), _palette(colours)
-        self._motion = Motion(landmarks, restless)
+        marked = steady & (energy > max(float(np.median(energy)) / 2, _FAINT / 4))
+        motion = Motion.of(landmarks, restless)
+        return cls(edges, energy, _cells(stops), marked, chroma(colours), _palette(colours), motion)
 
     def compare(self, scenes: Floats) -> dict[str, Floats]:
         """Signals for frames whose exposure has been matched to the background's."""
         stops, colours = _stops(scenes), _cell_colours(scenes)
         edges = _edges(stops)
         energy = _energy(edges)
-        agreement = 2 * _cells((edges * self._edges).sum(axis=1))
-        difference = energy + self._energy - agreement
-        mismatch = difference / (energy + self._energy + _FAINT)
+        agreement = 2 * _cells((edges * self.edges).sum(axis=1))
+        difference = energy + self.energy - agreement
+        mismatch = difference / (energy + self.energy + _FAINT)
         # A fog or a shadow weakens the edges and keeps their pattern.
-        likeness = agreement / (2 * np.sqrt(energy * self._energy) + _FAINT / 8)
-        relit = np.abs(_cells(stops) - self._level) > 0.5
-        erased = 20 * (energy + _FAINT / 1000) < self._energy
+        likeness = agreement / (2 * np.sqrt(energy * self.energy) + _FAINT / 8)
+        relit = np.abs(_cells(stops) - self.level) > 0.5
+        erased = 20 * (energy + _FAINT / 1000) < self.energy
         changed = ((mismatch > 0.5) | relit | erased) & (likeness < 0.7)
         clear = ((mismatch < 0.15) & ~relit) | (likeness > 0.9)
-        weaker = np.log2((energy + _FAINT / 8) / (self._energy + _FAINT / 8)) / 2
+        weaker = np.log2((energy + _FAINT / 8) / (self.energy + _FAINT / 8)) / 2
         return {
             "changed": changed.mean(axis=(1, 2)),
-            "intact": _mean((mismatch < 0.1).astype(np.float32), self._marked[None]),
-            "contrast": _mean(weaker.astype(np.float32), self._marked & (likeness > 0.7)),
-            "palette": np.abs(_palette(colours) - self._palette).mean(axis=1).sum(axis=1),
+            "intact": _mean((mismatch < 0.1).astype(np.float32), self.marked),
+            "contrast": _mean(weaker.astype(np.float32), self.marked & (likeness > 0.7)),
+            "palette": np.abs(_palette(colours) - self.palette).mean(axis=1).sum(axis=1),
             **self._colours(chroma(colours), clear),
             **_obstruction(changed, energy, difference, edges),
-            **self._motion.compare(_landmarks(stops)),
+            **self.motion.compare(_landmarks(stops)),
         }
 
     def _colours(self, seen: Floats, clear: Cells) -> dict[str, Floats]:
         """Only where the background shows, or a crowd in bright coats would be a change of colour."""
-        strength, usual = (_mean(np.linalg.norm(each, axis=-1), clear) for each in (seen, self._chroma))
+        strength, usual = (_mean(np.linalg.norm(each, axis=-1), clear) for each in (seen, self.chroma))
         return {
-            "colour": _mean(np.linalg.norm(seen - self._chroma, axis=-1), clear),
+            "colour": _mean(np.linalg.norm(seen - self.chroma, axis=-1), clear),
             "saturation": np.log2((strength + GREYISH) / (usual + GREYISH)),
-            "warmth": _mean((seen - self._chroma)[..., 0], clear),
-            "tint": _mean((seen - self._chroma)[..., 1], clear),
+            "warmth": _mean((seen - self.chroma)[..., 0], clear),
+            "tint": _mean((seen - self.chroma)[..., 1], clear),
         }
 
 
-class Motion:
+class Motion(NamedTuple):
     """Lucas and Kanade's linear model of a small slide, turn and zoom, and the three ways to flip a view."""
 
-    def __init__(self, landmarks: Floats, restless: Floats) -> None:
+    trust: Floats
+    motions: Floats
+    sensitivity: Floats
+    views: Floats
+
+    @classmethod
+    def of(cls, landmarks: Floats, restless: Floats) -> Motion:
         down, across = np.gradient(landmarks)
         y, x = (np.indices(down.shape) - (_SIDE - 1) / 2) / np.sqrt(2 * (_SIDE**2 - 1) / 12)
-        motions = np.stack([across, down, x * down - y * across, x * across + y * down]).reshape(4, -1)
+        motions = np.stack([across, down, x * down - y * across, x * across + y * down]).reshape(1, 4, -1)
         # Pixels with traffic count less.
-        self._trust = (1 / np.sqrt(restless + np.median(restless) + _FAINT / 25)).ravel()
+        trust = (1 / np.sqrt(restless + np.median(restless) + _FAINT / 25)).astype(np.float32).reshape(1, -1)
         steady = _WIDE @ (np.square(landmarks) - 2 * restless) @ _WIDE.T > 0
-        self._motions = (motions * steady.ravel() * self._trust).astype(np.float32)
-        self._products = (self._motions[:, None] * self._motions).reshape(16, -1)
-        self._sensitivity = np.linalg.norm(self._motions, axis=0)
+        motions = (motions * steady.ravel() * trust).astype(np.float32)
         flips = landmarks, landmarks[::-1], landmarks[:, ::-1], landmarks[::-1, ::-1]
-        self._views = np.reshape(flips, (4, -1))
+        return cls(trust, motions, np.linalg.norm(motions, axis=1), np.reshape(flips, (1, 4, -1)))
 
     def compare(self, landmarks: Floats) -> dict[str, Floats]:
-        differences = landmarks.reshape(len(landmarks), 1, -1) - self._views
+        differences = landmarks.reshape(len(landmarks), 1, -1) - self.views
         distances = np.abs(differences).mean(axis=2) + 0.01
         return {
-            "shift": self._shift(differences[:, 0] * self._trust),
+            "shift": self._shift(differences[:, 0] * self.trust),
             "flipped": 1 - distances.min(axis=1) / distances[:, 0],
         }
 
     def _shift(self, difference: Floats) -> Floats:
         """By least absolute error, so that passers-by do not outvote the landmarks."""
-        weights = np.ones_like(difference)
+        weighted = self.motions
         for _ in range(3):
             # The ridge gives no motion in a direction in which the view has no edges.
-            normal = (weights @ self._products.T).reshape(-1, 4, 4) + 5 * np.eye(4, dtype=np.float32)
-            motion = np.linalg.solve(normal, ((weights * difference) @ self._motions.T)[..., None])[..., 0]
-            error = np.abs(difference - motion @ self._motions)
-            weights = 1 / (1 + error)
-        before, after = (np.log1p(each) @ self._sensitivity + 1 for each in (np.abs(difference), error))
+            normal = weighted @ self.motions.mT + 5 * np.eye(4, dtype=np.float32)
+            motion = np.linalg.solve(normal, weighted @ difference[..., None])
+            error = np.abs(difference - (motion.mT @ self.motions)[:, 0])
+            weighted = self.motions * (1 / (1 + error))[:, None]
+        before, after = (
+            np.vecdot(np.log1p(each), self.sensitivity) + 1 for each in (np.abs(difference), error)
+        )
         # Anything in front of the background looks a little like motion, but motion explains little of it.
         belief = np.clip((1 - after / before) / 0.15, 0, 1)
-        return np.asarray(np.linalg.norm(motion, axis=1) / _SIDE * belief, np.float32)
+        return np.asarray(np.linalg.norm(motion[..., 0], axis=1) / _SIDE * belief, np.float32)
 
 
 def _obstruction(changed: Cells, energy: Floats, difference: Floats, edges: Floats) -> dict[str, Floats]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,34 +31,38 @@ class Look:
         self, scene: Floats, tiles: Floats, tones: Floats, hidden: Pixels, restless: Floats | None = None
     ) -> None:
         """The medians of normal frames' scenes, traits and `_tones`; `restless` only for a fixed view."""
-        self._scene, self._tiles, self._tones = scene, tiles, tones
-        self._hidden, self._restless = hidden, restless
-        self._background = None if restless is None else Background(scene, restless)
+        self._arrays: dict[str, NDArray[Any]] = {
+            "scene": scene,
+            "tiles": tiles,
+            "tones": tones,
+            "hidden": hidden,
+        }
+        self.fixed = restless is not None
+        """Whether the frames share a background."""
+        background = None
+        if restless is not None:
+            self._arrays["restless"], background = restless, Background.of(scene, restless)
         fine = tiles[:, MEASURES.index("fine")]
-        by_texture = np.argsort(fine, kind="stable")
+        rank = np.argsort(np.argsort(fine, kind="stable"))
         # Clipped tiles and black bars cannot show noise.
         dead = min(int((fine < 0.05).sum()), TILES // 2)
-        textured = np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) if self.fixed else TILES
-        self._smooth, self._textured = by_texture[dead : dead + TILES // 3], by_texture[-textured:]
-
-    @property
-    def fixed(self) -> bool:
-        """Whether the frames share a background."""
-        return self._background is not None
+        smooth = (dead <= rank) & (rank < dead + TILES // 3)
+        textured = rank >= TILES - (np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) if self.fixed else TILES)
+        rows = (each[None] for each in (scene, tiles, tones, _lit(scene, hidden), smooth, textured))
+        self._usual, self._hidden = _Usual._make([*rows, background]), hidden
 
     @classmethod
     def fit(cls, frames: Sequence[Prepared]) -> Self:
         scenes, tiles = _stack(_sample(frames))
         scene, hidden = np.median(scenes, axis=0), _under_a_mask(scenes)
-        matched = scenes / _gain(scenes, scene, hidden)[:, None, None, None]
+        matched = scenes / _gain(scenes, scene[None], _lit(scene, hidden)[None])[:, None, None, None]
         restless = restlessness(matched, scene, video=not _are_unrelated(frames))
         return cls(
             scene, np.median(tiles, axis=0), np.median(_tones(scenes, hidden), axis=0), hidden, restless
         )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        arrays = {"scene": self._scene, "tiles": self._tiles, "tones": self._tones, "hidden": self._hidden}
-        return arrays if self._restless is None else arrays | {"restless": self._restless}
+        return self._arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -65,19 +70,39 @@ class Look:
 
     def signals(self, frames: Sequence[Prepared]) -> Floats:
         """A row of `SIGNALS` for each frame, rounded as the database will round them."""
-        signals = np.zeros((len(frames), len(SIGNALS)), np.float32)
-        for start in range(0, len(frames), _CHUNK):
-            for name, values in self._compare(*_stack(frames[start : start + _CHUNK])).items():
-                signals[start : start + _CHUNK, COLUMN[name]] = values
-        return signals.clip(-_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16).astype(np.float32)
+        return signals_each([self] * len(frames), frames)
 
-    def _compare(self, scenes: Floats, tiles: Floats) -> dict[str, Floats]:
-        tones = _tones(scenes, self._hidden)
-        span, level, saturation, warmth, tint = tones.T
-        usual_span, usual_level, usual_saturation, usual_warmth, usual_tint = self._tones
-        gain = (
-            _gain(scenes, self._scene, self._hidden) if self._background else (level + 2) / (usual_level + 2)
-        )
+
+def signals_each(looks: Sequence[Look], frames: Sequence[Prepared]) -> Floats:
+    """Each frame by its own look. Looks of one kind and mask share a pass, which costs as much as five frames."""
+    groups = defaultdict(list)
+    for index, look in enumerate(looks):
+        groups[look.fixed, look._hidden.tobytes()].append(index)
+    signals = np.zeros((len(frames), len(SIGNALS)), np.float32)
+    for group in groups.values():
+        for rows in (group[start : start + _CHUNK] for start in range(0, len(group), _CHUNK)):
+            own = [looks[row] for row in rows]
+            usual = own[0]._usual if len(set(own)) == 1 else _joined([look._usual for look in own])
+            compared = usual.compare(*_stack([frames[row] for row in rows]), own[0]._hidden)
+            signals[np.ix_(rows, [COLUMN[name] for name in compared])] = np.transpose(list(compared.values()))
+    return signals.clip(-_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16).astype(np.float32)
+
+
+class _Usual(NamedTuple):
+    """What frames are compared with. Each array has an axis in front, as a Background's has."""
+
+    scene: Floats
+    tiles: Floats
+    tones: Floats
+    lit: Pixels
+    smooth: Pixels
+    textured: Pixels
+    background: Background | None
+
+    def compare(self, scenes: Floats, tiles: Floats, hidden: Pixels) -> dict[str, Floats]:
+        span, level, saturation, warmth, tint = _tones(scenes, hidden).T
+        usual_span, usual_level, usual_saturation, usual_warmth, usual_tint = self.tones.T
+        gain = _gain(scenes, self.scene, self.lit) if self.background else (level + 2) / (usual_level + 2)
         signals = {
             "range": span,
             "brightness": np.log2(gain),
@@ -87,31 +112,38 @@ class Look:
             "tint": tint - usual_tint,
             **self._texture(tiles, gain),
         }
-        if self._background:
+        if self.background:
             matched = scenes / gain[:, None, None, None]
-            matched[:, self._hidden] = self._scene[self._hidden]
-            signals |= self._background.compare(matched)
+            matched[:, hidden] = self.scene[:, hidden]
+            signals |= self.background.compare(matched)
         return signals
 
     def _texture(self, tiles: Floats, gain: Floats) -> dict[str, Floats]:
         coarse, fine, seam, inner, _ = np.moveaxis(tiles, -1, 0)
-        usual_coarse, usual_fine, usual_seam, usual_inner, _ = self._tiles.T
+        usual_coarse, usual_fine, usual_seam, usual_inner, _ = np.moveaxis(self.tiles, -1, 0)
         focus = np.log2((fine + 0.2) / (coarse + 0.5) * (usual_coarse + 0.5) / (usual_fine + 0.2))
         blocks = np.log2((seam + 0.5) / (inner + 0.5) * (usual_inner + 0.5) / (usual_seam + 0.5))
         return {
-            "sharpness": _quantile(focus[:, self._textured]),
+            "sharpness": _quantile_among(focus, self.textured),
             "blockiness": _quantile(blocks),
             "noise": np.sqrt(np.maximum(self._added_variance(tiles, gain), 0)),
         }
 
     def _added_variance(self, tiles: Floats, gain: Floats) -> Floats:
         """By a low quantile, since noise is in every tile and content only in some."""
-        if not self.fixed:
+        if not self.background:
             grain = MEASURES.index("grain")
-            return np.asarray(_quantile(tiles[..., grain], 0.2) ** 2 - np.median(self._tiles[:, grain]) ** 2)
+            return np.asarray(_quantile(tiles[..., grain], 0.2) ** 2 - _quantile(self.tiles[..., grain]) ** 2)
         # A brighter picture has more of its old noise, which is not new noise.
-        expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self._tiles)
-        return _quantile((_power(tiles) - expected)[:, self._smooth], 0.2)
+        expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self.tiles)
+        return _quantile_among(_power(tiles) - expected, self.smooth, 0.2)
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """Named tuples of arrays, and of other such tuples, joined along the arrays' first axes."""
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return parts[0] and parts[0]._make(map(_joined, zip(*parts, strict=True)))
 
 
 def are_independent(frames: Sequence[Prepared], look: Look) -> bool:
@@ -144,6 +176,11 @@ def _quantile(rows: Floats, level: float = 0.5) -> Floats:
     return np.sort(rows, axis=1)[:, int(rows.shape[1] * level)]
 
 
+def _quantile_among(rows: Floats, among: Pixels, level: float = 0.5) -> Floats:
+    places = (among.sum(axis=1) * level).astype(np.intp)
+    return np.asarray(np.sort(np.where(among, rows, np.inf), axis=1)[np.arange(len(rows)), places])
+
+
 def _power(tiles: Floats) -> Floats:
     """The variance of the white noise that would give these traits. JPEG strips its finest part."""
     _, fine, seam, inner, _ = np.moveaxis(tiles, -1, 0)
@@ -158,11 +195,14 @@ def _under_a_mask(scenes: Floats) -> Pixels:
     return hidden if hidden.mean() < 0.9 else np.zeros_like(hidden)
 
 
-def _gain(scenes: Floats, background: Floats, hidden: Pixels) -> Floats:
-    """Judged where there is light to judge by, or a night scene could never grow darker."""
+def _lit(background: Floats, hidden: Pixels) -> Pixels:
+    """Where there is light to judge exposure by, or a night scene could never grow darker."""
     usual = grey(background)
-    lit = ~hidden & (usual >= min(24, np.sort(usual[~hidden])[-64]))
-    return _quantile((grey(scenes)[:, lit] + 2) / (usual[lit] + 2))
+    return np.asarray(~hidden & (usual >= min(24, np.sort(usual[~hidden])[-64]))).ravel()
+
+
+def _gain(scenes: Floats, backgrounds: Floats, lit: Pixels) -> Floats:
+    return _quantile_among(((grey(scenes) + 2) / (grey(backgrounds) + 2)).reshape(len(scenes), -1), lit)
 
 
 def _tones(scenes: Floats, hidden: Pixels) -> Floats:
