@@ -72,6 +72,7 @@ def test_a_baseline_is_not_overwritten_by_what_is_made_from_it(baseline_file, tm
         ("send . --kafka k --topic t --fps 1e-300", "not in the range"),
         ("run --folder . --topic t", "both a folder and Kafka"),
         ("run --topic t", "give either"),
+        ("run --folder nowhere", "'nowhere' does not exist"),
         ("baselines export <script> --out b", "still warming up"),
     ],
 )

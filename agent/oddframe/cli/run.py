@@ -15,7 +15,11 @@ from oddframe.cli.serve import host_names
 @click.option("--kafka", metavar="HOST:PORT", help="Bootstrap servers, separated by commas.")
 @click.option("--topic", "topics", multiple=True, help="A topic to read. May be repeated.")
 @click.option("--group", help="The consumer group.  [default: the database's own]")
-@click.option("--folder", type=PATH, help="Watch this folder instead of Kafka.")
+@click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Watch this folder instead of Kafka.",
+)
 @click.option("--baseline", type=PATH, help="For every source. Without it, each learns its own.")
 @db_option
 @click.option("--until-idle", is_flag=True, help="End once the input is drained and the rules have seen it.")

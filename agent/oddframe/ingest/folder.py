@@ -12,7 +12,6 @@ from typing import NamedTuple
 from natsort import natsort_keygen
 
 from oddframe.config.service import BatchSettings
-from oddframe.errors import StreamError
 from oddframe.imaging.inputs import is_hidden, is_image_name
 from oddframe.ingest.stream import Batch, Mark, Stream
 from oddframe.records import Message, Position, Progress
@@ -47,8 +46,6 @@ class FolderStream(Stream):
     ) -> None:
         """`known` holds the stamp of each file that already has a row."""
         super().__init__(limits)
-        if not folder.is_dir():
-            raise StreamError(f"{folder} is not a folder")
         self._folder, self._max_bytes = folder, max_bytes
         self._name = storable(str(folder))
         self._known = dict(known)
