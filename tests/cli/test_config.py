@@ -123,6 +123,23 @@ def test_a_wrong_variable_is_named_since_the_file_does_not_show_it(top):
     assert "set by ODDFRAME_BATCH__COUNT" in top("k = 1", ODDFRAME_BATCH__COUNT="many").stderr
 
 
+@pytest.mark.parametrize("variable", ["ODDFRAME_PICTURES_KEEP", "ODDFRAME_PICTURE__KEEP"])
+def test_a_misspelt_variable_is_refused_rather_than_ignored(top, variable):
+    assert "did you mean ODDFRAME_PICTURES__KEEP?" in top("k = 1", **{variable: "false"}).stderr
+
+
+def test_variables_that_are_no_ones_setting_are_left_alone(top):
+    others = {f"ODDFRAME_{name}": "1" for name in ("SERVICE_HOST", "NOTIFY_URL", "DB_PASSWORD", "BATCH__AGE")}
+    assert top("k = 1", **others).exit_code == 0
+
+
+def test_a_variable_holds_one_source_even_with_a_space_in_its_name(top):
+    with Database("sqlite:///oddframe.db") as db:
+        (door,) = source_ids(db, "front door")
+        store(db, [scored(door, 50.0, 1.0)])
+    assert json.loads(top("k = 5", ODDFRAME_SOURCE="front door").stdout)["source"] == "front door"
+
+
 def test_a_source_whose_name_looks_like_a_glob_is_capped_by_name():
     intake = validate({"intake": {"max_fps": {"gate[1]": 2, "*": 9}}}, "file").intake
     assert (intake.fps_cap("gate[1]"), intake.fps_cap("yard")) == (2, 9)

@@ -38,6 +38,12 @@ class Moment(click.ParamType[float]):
             self.fail(str(error))
 
 
+class Name(click.types.StringParamType):
+    """It may hold spaces, at which click would split the variable of a repeatable flag."""
+
+    envvar_list_splitter = "\n"
+
+
 FPS = Number(1e-5, 1_000_000)
 
 images_argument = click.argument("images", nargs=-1, required=True, type=PATH)

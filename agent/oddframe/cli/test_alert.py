@@ -6,13 +6,14 @@ import click
 
 from oddframe.cli.configured import settings
 from oddframe.cli.logs import start_logging
+from oddframe.cli.options import Name
 from oddframe.cli.output import format_option, print_rows
 from oddframe.errors import DeliveryError
 from oddframe.records import Alert
 
 
 @click.command("test-alert")
-@click.option("--receiver", "names", multiple=True, help="Only this receiver. May be repeated.")
+@click.option("--receiver", "names", type=Name(), multiple=True, help="Only this receiver. May be repeated.")
 @format_option
 def command(names: tuple[str, ...], form: str) -> None:
     """Send each receiver a test alert, and say whether it arrived. The alert fires and resolves."""

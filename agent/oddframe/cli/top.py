@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from oddframe.cli.options import db_option, since_option, until_option
+from oddframe.cli.options import Name, db_option, since_option, until_option
 from oddframe.cli.output import format_option, print_rows, writing
 from oddframe.text import iso
 
@@ -18,7 +18,7 @@ COLUMNS = ("source", "event_time", "surprise", "s", "nll", "complexity", "episod
 @db_option
 @click.option("-k", type=click.IntRange(1, 100_000), default=10, help="How many rows.")
 @click.option("--by", type=click.Choice(["surprise", "s"]), default="surprise", help="The score to rank by.")
-@click.option("--source", "names", multiple=True, help="Only this source. May be repeated.")
+@click.option("--source", "names", type=Name(), multiple=True, help="Only this source. May be repeated.")
 @since_option
 @until_option
 @click.option("--every-frame", is_flag=True, help="List every frame, not only each episode's oddest.")

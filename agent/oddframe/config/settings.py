@@ -1,5 +1,6 @@
 """All of the settings' tables, from the TOML file and ODDFRAME_TABLE__KEY variables."""
 
+import difflib
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -104,12 +105,29 @@ class _WithEnvironment(BaseSettings, Settings):
 
 def validate(tables: Mapping[str, Any], origin: str) -> Settings:
     """Raises ConfigError with a line for each mistake, and never repeats a value, which may be a secret."""
+    _refuse_misspelt_variables()
     try:
         return _WithEnvironment(**tables)
     except SettingsError as error:
         raise ConfigError(f"an ODDFRAME_* variable that sets a whole table must hold JSON: {error}") from None
     except ValidationError as error:
         raise ConfigError("\n  ".join([f"{origin}:", *map(_described, error.errors())])) from None
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes and the file's ${NAME} have ODDFRAME_* variables of their own."""
+    tables = Settings.model_fields
+    keys = [
+        f"{table}__{key}".upper()
+        for table, field in tables.items()
+        for key in getattr(field.annotation, "model_fields", ())
+    ]
+    for variable in os.environ:
+        prefix, _, name = variable.upper().partition("_")
+        if prefix != "ODDFRAME" or name.partition("__")[0].lower() in tables:
+            continue
+        for near in difflib.get_close_matches(name, keys, 1, cutoff=0.9):
+            raise ConfigError(f"{variable} is not a setting; did you mean ODDFRAME_{near}?")
 
 
 def _described(problem: "ErrorDetails") -> str:
