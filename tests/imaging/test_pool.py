@@ -132,6 +132,11 @@ def test_closing_ends_a_hung_worker_and_fails_its_batch():
         hung.result()
 
 
+def test_a_worker_gives_way_to_its_parent(script):
+    (worker,) = workers_of(script.pid)
+    assert worker.nice() == min(psutil.Process(script.pid).nice() + 5, 19)
+
+
 def test_a_worker_killed_from_outside_costs_no_image(script):
     (worker,) = workers_of(script.pid)
     worker.kill()

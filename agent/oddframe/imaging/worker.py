@@ -8,6 +8,7 @@ import os
 import pickle
 import signal
 import socket
+import sys
 import threading
 import time
 import warnings
@@ -122,6 +123,9 @@ def _serve(end: socket.socket, lifeline: socket.socket, settings: ImageSettings)
     # A terminal or an init system signals the whole group, and the parent needs its workers to drain.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.platform != "win32":
+        # The model's one thread goes first. On equal terms the workers finish early, and their cores then idle.
+        os.nice(5)
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
     # libpng remarks on every interlaced file, and Pillow on every damaged EXIF block.
     logging.getLogger("imagecodecs").setLevel(logging.ERROR)
