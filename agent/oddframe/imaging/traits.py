@@ -54,7 +54,8 @@ def measure(
     )
     count = len(tops)
     tiles = (windows[tops, lefts].reshape(-1, 3).astype(np.float32) @ LUMA).reshape(count, _SIDE, _SIDE)
-    lines = np.concatenate([tiles, tiles.transpose(0, 2, 1)], axis=1).reshape(-1, _SIDE)
+    # Kept apart by tile: one product for them all would wake OpenBLAS's threads, which then spin for milliseconds.
+    lines = np.concatenate([tiles, tiles.mT], axis=1)
     traits = np.empty((count, len(MEASURES)), np.float32)
     traits[:, :-1] = np.abs(lines @ _FILTERS).reshape(count, -1) @ _POOL
     traits[:, -1] = np.abs(_BEND.T @ tiles @ _BEND).reshape(count, -1) @ _GRAIN

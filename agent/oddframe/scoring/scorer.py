@@ -105,19 +105,17 @@ def score_each(pairs: Sequence[tuple[Scorer, Prepared]]) -> list[Score | ImageEr
 
 
 def score_images(
-    images: Iterable[Payload | Path],
-    scorer: Scorer,
-    pool: Pool | None = None,
-    settings: ImageSettings | None = None,
+    images: Iterable[Payload | Path], scorer: Scorer, pool: Pool | None = None
 ) -> Iterator[Score | ImageError]:
     """An outcome for each image, in order.
 
-    A pool reads ahead while the model runs. Without one, images are decoded in this process under `settings`.
+    A pool reads ahead while the model runs. Without one, all images are first prepared in this process.
     """
-    recipe, limits = scorer.baseline.recipe, settings or ImageSettings()
-    prepared = (
-        pool.map(images, recipe) if pool else (prepare_all([(image, recipe)], limits)[0] for image in images)
-    )
+    recipe = scorer.baseline.recipe
+    if pool:
+        prepared = pool.map(images, recipe)
+    else:
+        prepared = iter(prepare_all([(image, recipe) for image in images], ImageSettings()))
     while batch := list(itertools.islice(prepared, _BATCH)):
         scores = iter(scorer.score([frame for frame in batch if isinstance(frame, Prepared)]))
         yield from (next(scores) if isinstance(frame, Prepared) else frame for frame in batch)
