@@ -10,7 +10,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from oddframe.config.images import ImageSettings
-from oddframe.imaging.compressors import CODECS
+from oddframe.imaging.compressors import codecs
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare_all
 from oddframe.scoring.scorer import Scorer, score_images
@@ -52,13 +52,14 @@ def stages(kind):
     frames = prepare_all(jobs, ImageSettings())
     views = [view for frame in frames for view in (frame.scene, frame.detail) if view is not None]
     prepare = cost(lambda: prepare_all(jobs, ImageSettings()), len(images))
-    compress = cost(lambda: [list(map(codec.length, views)) for codec in CODECS.values()], len(images))
-    codecs = cost(lambda: [list(map(codec.encode, views)) for codec in CODECS.values()], len(images))
+    pool = codecs(kind.baseline.recipe.wavelets).values()
+    compress = cost(lambda: [list(map(codec.length, views)) for codec in pool], len(images))
+    encode = cost(lambda: [list(map(codec.encode, views)) for codec in pool], len(images))
     with FlopCounterMode(display=False) as counter:
         scorer.score(frames[:8])
     return {
         "decode and views": (prepare - compress, plain_decode(kind)),
-        "compressors": (compress, codecs),
+        "compressors": (compress, encode),
         "model and surprise": (
             cost(lambda: scorer.score(frames), len(images)),
             counter.get_total_flops() / len(frames[:8]) / matrix_rate(),

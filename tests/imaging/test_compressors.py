@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 
 from oddframe.config.images import COMPRESSORS
-from oddframe.imaging.compressors import CODECS, fingerprint, lengths
+from oddframe.imaging.compressors import codecs, fingerprint, lengths
+from oddframe.imaging.recipe import Recipe
 from tests.support.data import constant_images, image_set, noise_images
 from tests.support.pictures import picture
 
+RECIPE = Recipe()
+CODECS = codecs(RECIPE.wavelets)
 DECODERS = {
     "png": imagecodecs.png_decode,
     "jpeg2000": imagecodecs.jpeg2k_decode,
@@ -39,24 +42,31 @@ def test_only_a_fixed_header_is_left_out(name, header):
         assert len(stream) - content(stream) in (header, header + (name == "webp"))
 
 
+@pytest.mark.parametrize("wavelets", [1, 2])
+def test_jpeg_2000_has_the_wavelet_levels_asked_for_in_any_release_of_imagecodecs(wavelets):
+    stream = codecs(wavelets)["jpeg2000"].encode(VIEWS[0])
+    coding_style = stream.index(b"\xff\x52")
+    assert stream[coding_style + 9] == wavelets
+
+
 def test_what_is_left_out_of_jpeg_xl_is_the_same_for_every_view():
     assert len({bytes(CODECS["jpegxl"].encode(view)[:9]) for view in VIEWS}) == 1
 
 
 def test_noise_costs_eight_bits_and_a_flat_frame_next_to_nothing():
-    assert 8 < lengths(noise_images(1)[0], COMPRESSORS).min() < 8.2
-    assert lengths(constant_images(1)[0], COMPRESSORS).min() < 0.05
+    assert 8 < lengths(noise_images(1)[0], RECIPE).min() < 8.2
+    assert lengths(constant_images(1)[0], RECIPE).min() < 0.05
 
 
 def test_the_best_length_of_photographs_is_near_flifs(data):
-    best = [lengths(view, COMPRESSORS).min() for view in image_set("cifar10_test")[:200]]
+    best = [lengths(view, RECIPE).min() for view in image_set("cifar10_test")[:200]]
     assert np.mean(best) == pytest.approx(4.39, abs=0.15)
 
 
 def test_the_fingerprint_notices_a_changed_codec(monkeypatch):
-    before = fingerprint(COMPRESSORS)
+    before = fingerprint(RECIPE)
     weaker = CODECS["jpegxl"]._replace(
         encode=lambda view: imagecodecs.jpegxl_encode(view, lossless=True, effort=2)
     )
     monkeypatch.setitem(CODECS, "jpegxl", weaker)
-    assert [name for name, after in fingerprint(COMPRESSORS).items() if after != before[name]] == ["jpegxl"]
+    assert [name for name, after in fingerprint(RECIPE).items() if after != before[name]] == ["jpegxl"]

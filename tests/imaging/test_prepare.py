@@ -112,9 +112,7 @@ def test_a_batch_of_mixed_recipes_gets_each_its_own_lengths():
     for recipe, frame in zip(
         recipes, prepare_all([(picture(64, 64), r) for r in recipes], SETTINGS), strict=True
     ):
-        assert np.array_equal(
-            frame.lengths, [lengths(v, recipe.compressors) for v in (frame.scene, frame.detail)]
-        )
+        assert np.array_equal(frame.lengths, [lengths(v, recipe) for v in (frame.scene, frame.detail)])
 
 
 @pytest.mark.parametrize("frame", [prepared(picture()), prepared(picture(64, 64), large=40)])

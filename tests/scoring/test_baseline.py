@@ -9,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oddframe.errors import BaselineError
+from oddframe.imaging.recipe import Recipe
 from oddframe.scoring import baseline as baseline_module
 from oddframe.scoring.baseline import Baseline
+from oddframe.scoring.fitting.frames import fit
 from oddframe.scoring.scorer import Scorer, score_images
-from tests.support.baselines import tiny_baseline
+from tests.support.baselines import normal_images, prepared, tiny_baseline
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -65,6 +67,15 @@ def test_a_codec_that_has_changed_names_the_release_to_install():
     assert with_png_lengths_moved(0.01)
     with pytest.raises(BaselineError, match=r"png lengths differ by 0\.20.*imagecodecs==2020\.1\.1"):
         with_png_lengths_moved(0.2)
+
+
+def test_a_baseline_with_one_wavelet_level_is_scored_with_one():
+    images, shallow = normal_images(100), Recipe(wavelets=1)
+    data = fit(frames := prepared(images, shallow), shallow, device="cpu").to_bytes()
+    assert b"wavelets" not in data
+    (score,) = score_images(images[:1], Scorer(Baseline.from_bytes(data), "cpu"))
+    assert list(score.scene.lengths.values()) == pytest.approx(frames[0].lengths[0])
+    assert list(score.scene.lengths.values()) != pytest.approx(prepared(images[:1])[0].lengths[0])
 
 
 def test_missing_and_unwritable_paths_are_named(tmp_path):

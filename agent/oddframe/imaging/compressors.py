@@ -3,8 +3,8 @@
 Baselines are calibrated on these exact settings. `fingerprint` notices when they, or a library, change.
 """
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import imagecodecs
@@ -12,8 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.imaging.prepared import SIDE
+from oddframe.imaging.recipe import Recipe
 
 _Stream = bytes | bytearray
+# From this release on, a JPEG 2000's `resolutions` are its wavelet levels and the full size; before, the levels alone.
+_COUNTS_FULL_SIZE = [int(part) for part in imagecodecs.__version__.split(".")[:3]] >= [2026, 11, 11]
 
 
 class Codec(NamedTuple):
@@ -46,27 +49,32 @@ def _webp_content(stream: _Stream) -> int:
     return int.from_bytes(stream[16:20], "little") - 5
 
 
-CODECS = {
-    "png": Codec(partial(imagecodecs.png_encode, level=9), _png_content),
-    # Part 15's block coder is ten times as fast as Part 1's, and its lengths follow them with r = 0.997.
-    "jpeg2000": Codec(partial(imagecodecs.htj2k_encode, reversible=True, resolutions=2), _jpeg2000_content),
-    # Effort 3 is the first with the weighted predictor; effort 4 takes three times as long.
-    "jpegxl": Codec(
-        partial(imagecodecs.jpegxl_encode, lossless=True, effort=3, numthreads=1), _jpegxl_content
-    ),
-    "webp": Codec(partial(imagecodecs.webp_encode, level=0, lossless=True, method=0), _webp_content),
-}
+@cache
+def codecs(wavelets: int) -> dict[str, Codec]:
+    resolutions = wavelets + _COUNTS_FULL_SIZE
+    return {
+        "png": Codec(partial(imagecodecs.png_encode, level=9), _png_content),
+        # Part 15's block coder is ten times as fast as Part 1's, and its lengths follow them with r = 0.997.
+        "jpeg2000": Codec(
+            partial(imagecodecs.htj2k_encode, reversible=True, resolutions=resolutions), _jpeg2000_content
+        ),
+        # Effort 3 is the first with the weighted predictor; effort 4 takes three times as long.
+        "jpegxl": Codec(
+            partial(imagecodecs.jpegxl_encode, lossless=True, effort=3, numthreads=1), _jpegxl_content
+        ),
+        "webp": Codec(partial(imagecodecs.webp_encode, level=0, lossless=True, method=0), _webp_content),
+    }
 
 
-def lengths(view: NDArray[np.uint8], compressors: Sequence[str]) -> NDArray[np.float32]:
-    """Bits per dimension, for each compressor."""
-    return np.array([CODECS[name].length(view) for name in compressors], np.float32)
+def lengths(view: NDArray[np.uint8], recipe: Recipe) -> NDArray[np.float32]:
+    """Bits per dimension, for each of the recipe's compressors."""
+    return np.array([codecs(recipe.wavelets)[name].length(view) for name in recipe.compressors], np.float32)
 
 
-def fingerprint(compressors: Sequence[str]) -> dict[str, list[float]]:
+def fingerprint(recipe: Recipe) -> dict[str, list[float]]:
     """Each compressor's lengths for fixed images, from smooth to noisy, in bits per dimension."""
-    table = np.stack([lengths(probe, compressors) for probe in _probes()], axis=1)
-    return dict(zip(compressors, table.tolist(), strict=True))
+    table = np.stack([lengths(probe, recipe) for probe in _probes()], axis=1)
+    return dict(zip(recipe.compressors, table.tolist(), strict=True))
 
 
 def _probes() -> list[NDArray[np.uint8]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pydantic import Field
+
 from oddframe.config.base import Section, matches
 from oddframe.config.images import COMPRESSORS, Box, ImageSettings
 
@@ -13,6 +15,8 @@ class Recipe(Section):
     """The side of the view for pretrained features, where one is wanted."""
     detail: bool = True
     bit_depth: int | None = None
+    wavelets: int = Field(default=2, exclude=True)
+    """JPEG 2000's levels. Not stored: a baseline's fingerprint tells how many it was fitted with."""
 
     @classmethod
     def of(cls, settings: ImageSettings, source: str | None = None) -> Recipe:

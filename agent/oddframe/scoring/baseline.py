@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from oddframe.errors import BaselineError
 from oddframe.imaging.recipe import Recipe
 from oddframe.rules.norms import Norms
-from oddframe.scoring.codecs import check_codecs
+from oddframe.scoring.codecs import matching_recipe
 from oddframe.scoring.manifest import Manifest, Summary
 
 __all__ = ["DEFAULT_BACKBONE", "MIN_IMAGES", "Baseline", "Summary"]
@@ -87,7 +87,7 @@ class Baseline:
             raise BaselineError(
                 f"{name} has a setting that this release does not know ({place}); upgrade oddframe"
             ) from error
-        check_codecs(manifest, name)
+        manifest = manifest.model_copy(update={"recipe": matching_recipe(manifest, name)})
         return cls(data, label["hash"], manifest, arrays)
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:

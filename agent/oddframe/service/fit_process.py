@@ -6,6 +6,7 @@ from concurrent.futures import BrokenExecutor, Future
 from loky import ProcessPoolExecutor
 
 from oddframe.errors import FitError
+from oddframe.imaging.prepare import compressed_again
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
@@ -42,6 +43,5 @@ class FitProcess:
 def _fit(frames: list[bytes], recipe: Recipe, time_budget: float, device: str) -> bytes:
     from oddframe.scoring.fitting.frames import fit
 
-    return fit(
-        [Prepared.from_bytes(frame) for frame in frames], recipe, time_budget=time_budget, device=device
-    ).to_bytes()
+    prepared = [compressed_again(Prepared.from_bytes(frame), recipe) for frame in frames]
+    return fit(prepared, recipe, time_budget=time_budget, device=device).to_bytes()

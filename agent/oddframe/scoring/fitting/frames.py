@@ -166,7 +166,7 @@ class _Fit:
         manifest = Manifest(
             recipe=recipe.model_copy(update={"large": backbone.SIDE if self.pinned else None}),
             size=trainer.model.size,
-            codecs=fingerprint(recipe.compressors),
+            codecs=fingerprint(recipe),
             codecs_from=codecs.installed(),
             backbone=self.pinned,
             norms=measure_norms(self.frames, self.look, indices[calibration.rows].tolist(), scores),
