@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
@@ -16,9 +17,9 @@ from oddframe.imaging.pool import Pool
 from oddframe.imaging.video import video_frames
 from oddframe.records import Alert, Observation, Payload, Score
 from oddframe.rules.backtest import backtest, backtest_together
-from oddframe.rules.norms import Norms
 from oddframe.scoring.baseline import Baseline
-from oddframe.store import baselines, observations, sources
+from oddframe.scoring.stored import stored_norms
+from oddframe.store import observations, sources
 from oddframe.store.database import Database
 
 _VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".h264", ".mjpeg")
@@ -33,14 +34,11 @@ def replay_stored(
         with database.read() as connection:
             chosen = sources.every(connection) if source is None else [sources.named(connection, source)]
 
-        def norms(digest: str) -> Norms:
-            return Norms.model_validate(baselines.norms(database, digest))
-
         def numbered(name: str) -> Iterator[Observation]:
             for number, seen in enumerate(observations.stored(database, name, since, until)):
                 yield replace(seen, frame_id=number)
 
-        names = sorted(each.name for each in chosen)
+        norms, names = partial(stored_norms, database), sorted(each.name for each in chosen)
         return backtest_together(rules, norms, {name: numbered(name) for name in names})
 
 

@@ -20,10 +20,10 @@ from oddframe.records import Alert, Observation
 from oddframe.rules.engine import Engine
 from oddframe.rules.episodes import Episode, follow
 from oddframe.rules.incidents import suspect
-from oddframe.rules.norms import Norms
 from oddframe.rules.windows import Windows
+from oddframe.scoring.stored import stored_norms
 from oddframe.service.announcer import Announcer
-from oddframe.store import baselines, facts, feeds, observations, rollups, sources, watches
+from oddframe.store import facts, feeds, observations, rollups, sources, watches
 from oddframe.store.database import Database, lock
 from oddframe.store.frames import LATENESS
 from oddframe.store.observations import Waiting
@@ -49,9 +49,7 @@ def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Win
 class RuleRunner:
     def __init__(self, db: Database, samples: Samples, settings: Settings) -> None:
         self._db, self._samples = db, samples
-        self._norms = lru_cache(maxsize=4096)(
-            lambda digest: Norms.model_validate(baselines.norms(db, digest))
-        )
+        self._norms = lru_cache(maxsize=4096)(lambda digest: stored_norms(db, digest))
         self._ticked_at = 0.0
         self.configure(settings)
 

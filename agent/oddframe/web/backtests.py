@@ -17,8 +17,8 @@ from loky import ProcessPoolExecutor
 
 from oddframe.config.rules import RULE
 from oddframe.rules.backtest import backtest
-from oddframe.rules.norms import Norms
-from oddframe.store import baselines, facts, frame_detail, sources
+from oddframe.scoring.stored import stored_norms
+from oddframe.store import facts, frame_detail, sources
 from oddframe.store.database import Database
 
 FRAMES, FRAMES_EACH = 200_000, 50_000
@@ -107,9 +107,7 @@ def replay(url: str, tables: list[Any]) -> Result:
             if seen:
                 counts.append(len(seen))
                 spans.append(seen[-1].event_time - seen[0].event_time)
-            alerts = backtest(
-                rules, lambda key: Norms.model_validate(baselines.norms(db, key)), source.name, seen
-            )
+            alerts = backtest(rules, lambda key: stored_norms(db, key), source.name, seen)
             fired |= {alert.id: {alert.rule, *alert.also} for alert in alerts}
     by_rule = Counter(name for names in fired.values() for name in names)
     return Result(

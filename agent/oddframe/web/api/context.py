@@ -6,8 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from oddframe.rules.limits import Limits
-from oddframe.rules.norms import Norms
-from oddframe.store import baselines
+from oddframe.scoring.stored import stored_norms
 from oddframe.store.database import Database
 from oddframe.web.access import Access
 from oddframe.web.backtests import Backtests
@@ -18,9 +17,7 @@ class Context:
         self.db, self.access = db, access
         self.backtests = Backtests(db)
         # A baseline never changes. This reads on a connection of its own, so call it outside a transaction.
-        self.limits = lru_cache(maxsize=4096)(
-            lambda digest: Limits(Norms.model_validate(baselines.norms(db, digest)))
-        )
+        self.limits = lru_cache(maxsize=4096)(lambda digest: Limits(stored_norms(db, digest)))
 
 
 async def _context(request: Request) -> Context:
