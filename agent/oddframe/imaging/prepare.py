@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from oddframe.config.images import COMPRESSORS, ImageSettings
 from oddframe.errors import ImageError
-from oddframe.imaging.compressors import codecs, lengths
+from oddframe.imaging.compressors import codecs
 from oddframe.imaging.decode import decode
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
@@ -33,20 +32,24 @@ def prepare_all(
     jobs: Sequence[tuple[Payload | Path, Recipe]], settings: ImageSettings
 ) -> list[Prepared | ImageError]:
     results = [_viewed(image, recipe, settings) for image, recipe in jobs]
-    # One codec at a time stays in the processor's caches, which saves a fifth of the time.
-    for name in COMPRESSORS:
-        for result, (_, recipe) in zip(results, jobs, strict=True):
-            if isinstance(result, Prepared) and name in recipe.compressors:
-                codec, views = codecs(recipe.wavelets)[name], _views(result.scene, result.detail)
-                result.lengths[:, recipe.compressors.index(name)] = list(map(codec.length, views))
+    compress(
+        [
+            (result, recipe)
+            for result, (_, recipe) in zip(results, jobs, strict=True)
+            if isinstance(result, Prepared)
+        ]
+    )
     return results
 
 
-def compressed_again(frame: Prepared, recipe: Recipe) -> Prepared:
-    """For one that was stored: the codecs may have been upgraded since."""
-    return replace(
-        frame, lengths=np.stack([lengths(view, recipe) for view in _views(frame.scene, frame.detail)])
-    )
+def compress(frames: Sequence[tuple[Prepared, Recipe]]) -> None:
+    """Fill in each frame's lengths."""
+    # One codec at a time stays in the processor's caches, which saves a fifth of the time.
+    for name in COMPRESSORS:
+        for frame, recipe in frames:
+            if name in recipe.compressors:
+                codec, views = codecs(recipe.wavelets)[name], _views(frame.scene, frame.detail)
+                frame.lengths[:, recipe.compressors.index(name)] = list(map(codec.length, views))
 
 
 def _viewed(image: Payload | Path, recipe: Recipe, settings: ImageSettings) -> Prepared | ImageError:

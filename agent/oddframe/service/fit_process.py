@@ -6,7 +6,7 @@ from concurrent.futures import BrokenExecutor, Future
 from loky import ProcessPoolExecutor
 
 from oddframe.errors import FitError
-from oddframe.imaging.prepare import compressed_again
+from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.recipe import Recipe
 from oddframe.scoring.baseline import Baseline
@@ -43,5 +43,7 @@ class FitProcess:
 def _fit(frames: list[bytes], recipe: Recipe, time_budget: float, device: str) -> bytes:
     from oddframe.scoring.fitting.frames import fit
 
-    prepared = [compressed_again(Prepared.from_bytes(frame), recipe) for frame in frames]
+    prepared = list(map(Prepared.from_bytes, frames))
+    # The codecs may have been upgraded since the frames were stored.
+    compress([(frame, recipe) for frame in prepared])
     return fit(prepared, recipe, time_budget=time_budget, device=device).to_bytes()
