@@ -220,7 +220,7 @@ def _roll_up_hours(connection):
 def write(url, scores, stop, written):
     """The agent's own writes and its pass of the rules, with the model left out. Counts frames in `written`."""
     with Database(url) as db:
-        judge, began = RuleRunner(db, Samples(in_memory=False), Settings()), time.time()
+        rules, began = RuleRunner(db, Samples(in_memory=False), Settings()), time.time()
         for n, score in enumerate(itertools.cycle(scores)):
             if stop.wait(began + n / LIVE_FPS - time.time()):
                 return
@@ -236,4 +236,4 @@ def write(url, scores, stop, written):
                 feeds.advance(connection, [Progress("live", now, now)], now)
             written.value += len(outcomes)
             if n % LIVE_FPS == 0:
-                judge.step()
+                rules.step()
