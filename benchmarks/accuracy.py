@@ -15,12 +15,12 @@ import numpy as np
 
 from benchmarks.cameras_footage import highway, vtest
 from benchmarks.tables import markdown
+from oddframe.baselines.file import Baseline
+from oddframe.baselines.fitting.images import fit_images
+from oddframe.baselines.scorer import Scorer, score_images
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
-from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.evaluation.statistics import separation, tabulate
-from oddframe.scoring.fitting.images import fit_images
-from oddframe.scoring.scorer import Scorer, score_images
+from oddframe.reports.evaluation.statistics import separation, tabulate
 from tests.support.command import COMMAND
 from tests.support.data import DATA, constant_images, image_set, noise_images
 

@@ -13,9 +13,9 @@ import numpy as np
 from benchmarks import cameras_alibi, cameras_cases, cameras_faults, cameras_footage
 from benchmarks.cameras_cases import FPS, Outcome, replay, spliced
 from benchmarks.tables import markdown
-from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.fitting.frames import fit
-from oddframe.scoring.scorer import Scorer
+from oddframe.baselines.fitting.frames import fit
+from oddframe.baselines.scorer import Scorer
+from oddframe.imaging.preprocessing import Preprocessing
 
 _DAY = 86_400 * FPS
 _STARTS = 4
@@ -29,16 +29,16 @@ def main(validation, alibi, days):
     quiet, outcomes, peers, notes = [], [], [], []
     for source in _validation() if validation else _standard():
         print(source.name, file=sys.stderr)
-        scorer = Scorer(fit(source.normal, Recipe(), device="cpu"), "cpu")
-        clean, norms = scorer.score(source.clean), scorer.baseline.norms
+        scorer = Scorer(fit(source.normal, Preprocessing(), device="cpu"), "cpu")
+        clean, reference = scorer.score(source.clean), scorer.baseline.reference
         own = [
-            Outcome(source.name, case, *replay(spliced(clean, case, scorer.score(case.frames)), norms))
+            Outcome(source.name, case, *replay(spliced(clean, case, scorer.score(case.frames)), reference))
             for case in source.cases
         ]
         outcomes += [outcome for outcome in own if outcome.case.reasons]
         quiet.append(_quiet_row(source, own))
-        if norms.independent and days:
-            notes.append(_long_run(source.name, clean, norms, days))
+        if reference.independent and days:
+            notes.append(_long_run(source.name, clean, reference, days))
         if alibi:
             peers += _peer_rows(source)
 
@@ -106,11 +106,11 @@ def _fault_counts(outcomes):
     }
 
 
-def _long_run(name, clean, norms, days):
+def _long_run(name, clean, reference, days):
     """Tries the rules that add up evidence. A rule on single frames meets nothing here that the pool lacks."""
     draws = np.random.default_rng(0).integers(len(clean), size=days * _DAY)
     began = time.process_time()
-    _, alerts = replay((clean[draw] for draw in draws), norms)
+    _, alerts = replay((clean[draw] for draw in draws), reference)
     cost = (time.process_time() - began) / len(draws) * 1e6
     return f"{name}, resampled to {len(draws):,} frames: {len(alerts)} alerts; the rules took {cost:.0f} µs a frame."
 

@@ -8,7 +8,7 @@ from oddframe.config.images import ImageSettings
 from oddframe.config.rules import DEFAULTS
 from oddframe.demo import faults
 from oddframe.imaging.prepare import prepare
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.records import Observation
 from oddframe.rules.engine import Engine
 from tests.support.data import image_set
@@ -65,7 +65,7 @@ class Outcome:
 
 
 def prepared(images):
-    return [prepare(image, Recipe(), ImageSettings()) for image in images]
+    return [prepare(image, Preprocessing(), ImageSettings()) for image in images]
 
 
 def camera(name, clip, faulty, harmless, starts):
@@ -109,9 +109,9 @@ def spliced(clean, case, frames):
     return [*clean[: case.start], *frames, *clean[case.start + len(frames) :]]
 
 
-def replay(scores, norms):
+def replay(scores, reference):
     """The first and the last state of each alert."""
-    watch = Engine(DEFAULTS, lambda _: norms).resume("camera", None)
+    watch = Engine(DEFAULTS, lambda _: reference).resume("camera", None)
     changes = watch.observe(
         Observation(n, n / FPS, n / FPS, "scored", score) for n, score in enumerate(scores)
     )

@@ -6,10 +6,10 @@ import imagecodecs
 import numpy as np
 
 from benchmarks.tables import markdown
+from oddframe.baselines.fitting.images import fit_images
+from oddframe.baselines.scorer import Scorer, score_images
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
-from oddframe.scoring.fitting.images import fit_images
-from oddframe.scoring.scorer import Scorer, score_images
 from tests.support.data import image_set
 
 
@@ -27,7 +27,10 @@ def main():
         with Pool(ImageSettings(), workers) as pool:
             rate(score_images(images[:4000], scorer, pool))
             rounds = [
-                (rate(pool.map(images, scorer.baseline.recipe)), rate(score_images(images, scorer, pool)))
+                (
+                    rate(pool.map(images, scorer.baseline.preprocessing)),
+                    rate(score_images(images, scorer, pool)),
+                )
                 for _ in range(3)
             ]
             alone, whole = np.median(rounds, axis=0)

@@ -15,13 +15,13 @@ import torch
 
 from benchmarks import paper_tables
 from benchmarks.models import eager
+from oddframe.baselines.fitting.frames import fit
+from oddframe.baselines.scorer import Scorer
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.evaluation.statistics import Floats, tabulate
-from oddframe.scoring.fitting.frames import fit
-from oddframe.scoring.scorer import Scorer
+from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.reports.evaluation.statistics import Floats, tabulate
 from oddframe_models.families import PRESETS, restore
 from oddframe_models.inference import pick_device
 from tests.support.data import constant_images, image_set, noise_images
@@ -59,7 +59,7 @@ class _Bench:
     pool: Pool
 
     def _prepare(self, images: np.ndarray) -> list[Prepared]:
-        return list(self.pool.map(images, Recipe()))
+        return list(self.pool.map(images, Preprocessing()))
 
     @functools.cached_property
     def _test_sets(self) -> dict[str | int, list[Prepared]]:
@@ -73,7 +73,7 @@ class _Bench:
         began = time.perf_counter()
         baseline = fit(
             frames,
-            Recipe(),
+            Preprocessing(),
             model=self.model,
             preset=preset,
             time_budget=self.time_budget,

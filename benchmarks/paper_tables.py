@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.tables import markdown
-from oddframe.scoring.evaluation.statistics import Floats, separation
+from oddframe.reports.evaluation.statistics import Floats, separation
 
 _ODD = ("Constant", "Omniglot", "MNIST", "FashionMNIST", "SVHN", "CIFAR-100", "TrafficSign", "Noise")
 _ON_CIFAR = {

@@ -24,7 +24,7 @@ import psycopg
 
 from benchmarks.queries_data import LIVE_FPS, SOURCES, load, write
 from benchmarks.tables import markdown
-from oddframe.store import facts
+from oddframe.store import metadata
 from oddframe.store.database import Database
 from oddframe.text import iso
 from tests.support.command import Running, oddframe
@@ -62,19 +62,19 @@ def main(rows, every, kinds, repeats, keep):
 
 def _camera(folder):
     """A real baseline, some of its scores and a thumbnail, for the rows to be like."""
+    from oddframe.baselines.file import Baseline
+    from oddframe.baselines.fitting.frames import fit
+    from oddframe.baselines.scorer import Scorer
     from oddframe.config.images import ImageSettings
     from oddframe.demo.cameras import Camera
     from oddframe.imaging.prepare import prepare
-    from oddframe.imaging.recipe import Recipe
+    from oddframe.imaging.preprocessing import Preprocessing
     from oddframe.imaging.thumbnail import thumbnail
-    from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.fitting.frames import fit
-    from oddframe.scoring.scorer import Scorer
 
     camera, path = Camera("road"), folder / "camera.baseline"
-    views = [prepare(camera.frame(n), Recipe(), ImageSettings()) for n in range(300)]
+    views = [prepare(camera.frame(n), Preprocessing(), ImageSettings()) for n in range(300)]
     if not path.exists():
-        fit(views, Recipe(), time_budget=3, device="cpu").save(path)
+        fit(views, Preprocessing(), time_budget=3, device="cpu").save(path)
     baseline = Baseline.load(path)
     return baseline, Scorer(baseline, "cpu").score(views), thumbnail(camera.frame(0), ImageSettings())
 
@@ -118,7 +118,7 @@ def _loaded(url, rows, every, end, *models):
     """When the loaded history ends."""
     with Database(url, create=True) as db:
         with db.read() as connection:
-            if earlier := facts.get(connection, "benchmark ends"):
+            if earlier := metadata.get(connection, "benchmark ends"):
                 return earlier
         print(f"Loading {rows:,} rows into {db.name}", file=sys.stderr)
         load(db, rows, every, end, *models)

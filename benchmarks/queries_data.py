@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from oddframe.config.settings import Settings
 from oddframe.records import Frame, Outcome, Position, Progress
 from oddframe.service.rule_runner import RuleRunner
-from oddframe.store import facts, feeds, frames, sources, tables
+from oddframe.store import frames, metadata, sources, tables, watermarks
 from oddframe.store.database import Database
 from oddframe.store.samples import Samples
 from oddframe.store.tables import COMPRESSORS, HOUR, Time
@@ -39,7 +39,7 @@ _NOISE = _table("noise", ["i"], i=tables.Id, surprise=sa.Double, s=sa.Double)
 
 def load(db, rows, every, end, baseline, score, picture):
     """`rows` frames up to `end`, one from each source `every` so many seconds. A larger load only begins earlier."""
-    from oddframe.scoring.stored import store_baseline
+    from oddframe.baselines.stored import store_baseline
     from oddframe.store import baselines
 
     ticks = rows // SOURCES
@@ -68,7 +68,7 @@ def load(db, rows, every, end, baseline, score, picture):
             connection.execute(sa.text("PRAGMA cache_size = -1000000"))
         for index in tables.frames.indexes:
             index.create(connection)
-        facts.put(connection, "benchmark ends", end)
+        metadata.put(connection, "benchmark ends", end)
 
 
 def _plan(connection, times, picture):
@@ -149,7 +149,7 @@ def _alert(source, ticks, times, level):
         "evidence": "Fine detail is 32% of normal.",
         "frames": worst,
         "also": [],
-        "told": ["log"],
+        "notified": ["log"],
         "held": False,
     }
 
@@ -227,13 +227,16 @@ def write(url, scores, stop, written):
             now = time.time()
             outcomes = [
                 Outcome(
-                    Frame(Position("live", source, n, int(began)), 0, "", now, now), source, "scored", score
+                    Frame(Position("kafka", "live", source, n, int(began)), 0, "", now, now),
+                    source,
+                    "scored",
+                    score,
                 )
                 for source in range(1, SOURCES + 1)
             ]
             with db.write() as connection:
                 frames.add(connection, outcomes, now)
-                feeds.advance(connection, [Progress("live", now, now)], now)
+                watermarks.advance(connection, [Progress("live", now, now)], now)
             written.value += len(outcomes)
             if n % LIVE_FPS == 0:
                 rules.step()

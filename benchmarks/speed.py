@@ -130,7 +130,7 @@ def _agents(address, kind, sizes):
 
     def rules(size):
         return cost(
-            lambda: backtest(Settings().rules, lambda _: kind.baseline.norms, "cam-0", seen[:size]), size
+            lambda: backtest(Settings().rules, lambda _: kind.baseline.reference, "cam-0", seen[:size]), size
         )
 
     yield "rules", "", *map(rules, sizes)

@@ -10,10 +10,10 @@ import numpy as np
 import safetensors.numpy
 from PIL import Image
 
+from oddframe.baselines.file import Baseline
+from oddframe.baselines.fitting.images import fit_images
 from oddframe.config.images import ImageSettings
 from oddframe.demo.cameras import Camera
-from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.fitting.images import fit_images
 from tests.support.agents import pngs
 from tests.support.data import image_set
 

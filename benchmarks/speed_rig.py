@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from kafka import KafkaProducer
 
 from benchmarks.speed_inputs import twins
-from oddframe.scoring.stored import store_baseline
+from oddframe.baselines.stored import store_baseline
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
 from oddframe.store.tables import frames

@@ -9,11 +9,11 @@ import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from oddframe.baselines.scorer import Scorer, score_images
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.compressors import codecs
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare_all
-from oddframe.scoring.scorer import Scorer, score_images
 from oddframe_models.families import PRESETS, build
 
 
@@ -48,11 +48,11 @@ def plain_decode(kind):
 def stages(kind):
     """By stage: its cost, and its floor."""
     images, scorer = kind.repeated(kind.usual // 8), Scorer(kind.baseline, "cpu")
-    jobs = [(image, kind.baseline.recipe) for image in images]
+    jobs = [(image, kind.baseline.preprocessing) for image in images]
     frames = prepare_all(jobs, ImageSettings())
     views = [view for frame in frames for view in (frame.scene, frame.detail) if view is not None]
     prepare = cost(lambda: prepare_all(jobs, ImageSettings()), len(images))
-    pool = codecs(kind.baseline.recipe.wavelets).values()
+    pool = codecs(kind.baseline.preprocessing.wavelets).values()
     compress = cost(lambda: [list(map(codec.length, views)) for codec in pool], len(images))
     encode = cost(lambda: [list(map(codec.encode, views)) for codec in pool], len(images))
     with FlopCounterMode(display=False) as counter:

@@ -13,20 +13,34 @@ if TYPE_CHECKING:
 Payload: TypeAlias = Union[bytes, "NDArray[np.uint8]", "NDArray[np.uint16]"]
 """An encoded image, or pixels as (height, width) or (height, width, channels) in RGB(A) order."""
 
+Input: TypeAlias = Literal["kafka", "file"]
 Status: TypeAlias = Literal["scored", "rejected", "skipped", "warming"]
+NO_PARTITION = -1
 
 
 @dataclass(frozen=True, slots=True)
 class Position:
     """Where a message stands in its stream. A replay gives the same position again."""
 
+    input: Input
     origin: str
     """The topic, or the file's path."""
     partition: int
-    """-1 for a file."""
+    """An input that has no partitions gives NO_PARTITION."""
     offset: int
     stamp: int
     """Tells apart messages that reuse a place: a re-created topic, a rewritten file."""
+
+    def __str__(self) -> str:
+        return f"{self.origin}/{self.partition}@{self.offset}" if self.input == "kafka" else self.origin
+
+    def columns(self) -> dict[str, object]:
+        """As the SQL views, the commands and the HTTP API name them."""
+        kafka = {"kafka_topic": self.origin, "kafka_partition": self.partition, "kafka_offset": self.offset}
+        return {
+            **(kafka if self.input == "kafka" else dict.fromkeys(kafka)),
+            "file": self.origin if self.input == "file" else None,
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +150,7 @@ class Outcome:
     status: Status
     score: Score | None = None
     error: str | None = None
-    scattered: bool = False
+    unkeyed: bool = False
     """Its topic is not keyed by source, so the frames around it may be on any partition."""
 
 

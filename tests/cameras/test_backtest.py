@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from oddframe.baselines.fitting.frames import fit
 from oddframe.cli.main import main
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
-from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.fitting.frames import fit
+from oddframe.imaging.preprocessing import Preprocessing
 from tests.support.baselines import prepared
 
 CAMERA = Camera("dock")
@@ -21,7 +21,7 @@ FAULTS = [None] * 20 + ["blur"] * 50 + [None] * 50 + ["frozen"] * 40 + [None] * 
 @pytest.fixture(scope="module")
 def baseline(tmp_path_factory):
     path = tmp_path_factory.mktemp("baseline") / "dock.baseline"
-    fit(prepared(map(CAMERA.frame, range(150))), Recipe(), device="cpu").save(path)
+    fit(prepared(map(CAMERA.frame, range(150))), Preprocessing(), device="cpu").save(path)
     return path
 
 

@@ -1,4 +1,4 @@
-"""From real pixels to signals, norms and reasons. The model plays no part."""
+"""From real pixels to signals, reference and reasons. The model plays no part."""
 
 import functools
 
@@ -7,17 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from oddframe.baselines.fitting.reference import measure_reference
 
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
-from oddframe.imaging.recipe import Recipe
-from oddframe.imaging.traits import MEASURES, TILES, measure
+from oddframe.detectors.camera.signals import Look
+from oddframe.detectors.channels import COLUMN, SIGNALS, read
+from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.imaging.tile_statistics import MEASURES, TILES, measure
 from oddframe.records import Score, ViewScore
 from oddframe.rules.limits import Limits
 from oddframe.rules.reasons import diagnose
-from oddframe.rules.signals import COLUMN, SIGNALS, read
-from oddframe.scoring.fitting.norms import measure_norms
-from oddframe.scoring.look.signals import Look
 from tests.support.baselines import normal_images, prepared
 
 REASONS = {
@@ -33,8 +33,10 @@ REASONS = {
 }
 
 
-def explain(scores, norms):
-    return diagnose(np.array([read(score, norms.size) for score in scores]), scores[-1], Limits(norms))
+def explain(scores, reference):
+    return diagnose(
+        np.array([read(score, reference.size) for score in scores]), scores[-1], Limits(reference)
+    )
 
 
 def scores(look, frames):
@@ -45,27 +47,28 @@ def scores(look, frames):
     ]
 
 
-def learn(images, recipe=None):
-    frames = prepared(images, recipe)
+def learn(images, preprocessing=None):
+    frames = prepared(images, preprocessing)
     look = Look.fit(frames)
-    return look, measure_norms(frames, look, range(len(frames)), scores(look, frames))
+    return look, measure_reference(frames, look, range(len(frames)), scores(look, frames))
 
 
 @functools.cache
-def learned(name, recipe=None):
+def learned(name, preprocessing=None):
     camera = Camera(name)
-    return camera, *learn(map(camera.frame, range(0, 240, 3)), recipe)
+    return camera, *learn(map(camera.frame, range(0, 240, 3)), preprocessing)
 
 
 @pytest.mark.parametrize(
-    ("name", "recipe"),
-    [("road", None), ("conveyor", None), ("dock", None), ("road", Recipe(mask=[(0.55, 0.4, 1, 1)]))],
+    ("name", "preprocessing"),
+    [("road", None), ("conveyor", None), ("dock", None), ("road", Preprocessing(mask=[(0.55, 0.4, 1, 1)]))],
 )
-def test_each_fault_gets_its_reason(name, recipe):
-    camera, look, norms = learned(name, recipe)
+def test_each_fault_gets_its_reason(name, preprocessing):
+    camera, look, reference = learned(name, preprocessing)
     said = {
         fault: explain(
-            scores(look, prepared([camera.frame(n, fault) for n in (300, 330, 360)], recipe)), norms
+            scores(look, prepared([camera.frame(n, fault) for n in (300, 330, 360)], preprocessing)),
+            reference,
         )[0]
         for fault in faults.FAULTS
     }
@@ -89,8 +92,10 @@ def test_cameras_and_uploads_are_told_apart():
 
 def test_a_still_scene_with_sensor_noise_is_video_and_never_repeats():
     rng, picture = np.random.default_rng(0), Camera("dock").pixels(0)
-    _, norms = learn(faults.jpeg(faults.levels(picture + rng.normal(0, 1, picture.shape))) for _ in range(40))
-    assert (norms.video, norms.longest_repeat, norms.size) == (True, 0, (320, 240))
+    _, reference = learn(
+        faults.jpeg(faults.levels(picture + rng.normal(0, 1, picture.shape))) for _ in range(40)
+    )
+    assert (reference.video, reference.longest_repeat, reference.size) == (True, 0, (320, 240))
 
 
 def test_repeats_in_the_baseline_are_counted():
@@ -113,10 +118,10 @@ _PICTURES = arrays(np.uint8, st.tuples(st.integers(1, 70), st.integers(1, 70), s
 @given(_PICTURES, _PICTURES)
 @pytest.mark.filterwarnings("error")
 def test_any_picture_against_any_baseline_has_finite_signals_and_a_reason(normal, other):
-    look, norms = learn([normal] * 3)
+    look, reference = learn([normal] * 3)
     (score,) = scores(look, prepared([other]))
     assert len(score.signals) == len(SIGNALS) and np.isfinite(score.signals).all()
-    assert "nan" not in explain([score], norms)[1].split()
+    assert "nan" not in explain([score], reference)[1].split()
 
 
 def test_traits_do_not_see_a_masked_region():

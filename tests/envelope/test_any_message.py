@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from oddframe.config.field_path import parse_path, spell_path
 from oddframe.errors import ImageError
-from oddframe.ingest.envelope.documents import parse_json
+from oddframe.inputs.envelope.documents import parse_json
 from tests.support.messages import NOW, PNG, b64, message, opened
 
 NAMES = (

@@ -183,7 +183,7 @@ def test_a_plugin_can_read_any_other_format(tmp_path, monkeypatch):
 
 def test_a_file_is_never_unpacked():
     def file(value, error=None):
-        return Message(Position("/in/dock/1.png", -1, 0, 0), value, b"dock", (), NOW - 5, NOW, error)
+        return Message(Position("file", "/in/dock/1.png", -1, 0, 0), value, b"dock", (), NOW - 5, NOW, error)
 
     text, unread = opened(
         file(message({"image": TEXT}).value), file(None, "Permission denied"), source="$topic"

@@ -8,7 +8,7 @@ import pytest
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.config.images import ImageSettings
-from oddframe.ingest.envelope import Envelope
+from oddframe.inputs.envelope import Envelope
 from tests.support.messages import NOW, PIXELS, PNG, b64, message, only, opened
 
 IMAGE = {"image": b64(PNG)}

@@ -40,7 +40,7 @@ def test_rows_cover_every_score_and_the_report_stands_alone(oddframe, folder):
     command = "evaluate --normal normal.npy --odd same.npy --format jsonl --report report.html"
     result = oddframe(f"{command} --false-negative-rate 0.1", "--odd", MARKUP)
     rows = {(row["odd"], row["score"]): row for row in map(json.loads, result.stdout.splitlines())}
-    compressors = tiny_baseline().recipe.compressors
+    compressors = tiny_baseline().preprocessing.compressors
     scores = {"surprise", "s", "nll", "t", "complexity", *(f"{k}_{c}" for k in "sl" for c in compressors)}
     assert rows.keys() == {(odd, score) for odd in ("same.npy", MARKUP) for score in scores}
     assert (rows[MARKUP, "surprise"]["auroc"], rows[MARKUP, "surprise"]["fpr_at_95"]) == (1, 0)

@@ -9,8 +9,8 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from oddframe.errors import InputError
-from oddframe.scoring.evaluation.statistics import ScoredSet, separation
-from oddframe.scoring.evaluation.threshold import choose_threshold
+from oddframe.reports.evaluation.statistics import ScoredSet, separation
+from oddframe.reports.evaluation.threshold import choose_threshold
 
 TIED = st.lists(st.integers(0, 6).map(float), min_size=1, max_size=60).map(np.array)
 

@@ -4,11 +4,11 @@ import pytest
 
 from oddframe.config.images import COMPRESSORS
 from oddframe.imaging.compressors import codecs, fingerprint, lengths
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from tests.support.data import constant_images, image_set, noise_images
 from tests.support.pictures import picture
 
-RECIPE = Recipe()
+RECIPE = Preprocessing()
 CODECS = codecs(RECIPE.wavelets)
 DECODERS = {
     "png": imagecodecs.png_decode,

@@ -12,11 +12,11 @@ import pytest
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from tests.support.pictures import picture, saved
 from tests.support.processes import wait_until
 
-RECIPE = Recipe()
+RECIPE = Preprocessing()
 IMAGES = [saved(picture(32, 32, seed)) for seed in range(70)]
 DIGESTS = [prepare(image, RECIPE, ImageSettings()).digest for image in IMAGES]
 
@@ -25,7 +25,7 @@ import sys
 import numpy as np
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.pool import Pool
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 import signal, time
 
 class Endless(bytes):
@@ -36,7 +36,7 @@ for stop in (signal.SIGINT, signal.SIGTERM):
     signal.signal(stop, lambda *_: None)
 pool = Pool(ImageSettings(), 1)
 for line in sys.stdin:
-    future = pool.submit([(Endless() if line == "hang\\n" else np.zeros((5, 7), np.uint8), Recipe())])
+    future = pool.submit([(Endless() if line == "hang\\n" else np.zeros((5, 7), np.uint8), Preprocessing())])
     print("hanging" if line == "hang\\n" else future.result()[0].width, flush=True)
 """
 

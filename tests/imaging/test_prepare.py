@@ -10,15 +10,15 @@ from oddframe.config.images import ImageSettings
 from oddframe.imaging.compressors import lengths
 from oddframe.imaging.prepare import prepare, prepare_all
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.thumbnail import thumbnail
 from tests.support.pictures import picture, saved
 
 SETTINGS = ImageSettings()
 
 
-def prepared(image, **recipe):
-    return prepare(image, Recipe(**recipe), SETTINGS)
+def prepared(image, **preprocessing):
+    return prepare(image, Preprocessing(**preprocessing), SETTINGS)
 
 
 def same(one, other):
@@ -97,7 +97,8 @@ def test_a_source_gets_every_mask_that_names_it():
     boxes = {"*": [(0, 0, 0.1, 0.1)], "dock-*": [(0, 0, 0.2, 0.2)], "gate[1]": [(0, 0, 0.3, 0.3)]}
     settings = ImageSettings(masks=boxes)
     rights = {
-        name: [box[2] for box in Recipe.of(settings, name).mask] for name in (None, "dock-2", "gate[1]")
+        name: [box[2] for box in Preprocessing.of(settings, name).mask]
+        for name in (None, "dock-2", "gate[1]")
     }
     assert rights == {None: [0.1], "dock-2": [0.1, 0.2], "gate[1]": [0.1, 0.3]}
 
@@ -107,12 +108,12 @@ def test_a_mask_in_pixels_is_refused():
         ImageSettings(masks={"*": [(10, 10, 200, 40)]})
 
 
-def test_a_batch_of_mixed_recipes_gets_each_its_own_lengths():
-    recipes = [Recipe(), Recipe(compressors=("webp", "png"))]
-    for recipe, frame in zip(
-        recipes, prepare_all([(picture(64, 64), r) for r in recipes], SETTINGS), strict=True
+def test_a_batch_of_mixed_preprocessings_gets_each_its_own_lengths():
+    wanted = [Preprocessing(), Preprocessing(compressors=("webp", "png"))]
+    for preprocessing, frame in zip(
+        wanted, prepare_all([(picture(64, 64), r) for r in wanted], SETTINGS), strict=True
     ):
-        assert np.array_equal(frame.lengths, [lengths(v, recipe) for v in (frame.scene, frame.detail)])
+        assert np.array_equal(frame.lengths, [lengths(v, preprocessing) for v in (frame.scene, frame.detail)])
 
 
 @pytest.mark.parametrize("frame", [prepared(picture()), prepared(picture(64, 64), large=40)])

@@ -3,9 +3,9 @@ import time
 import pytest
 
 from oddframe.config.settings import Settings
-from oddframe.notify.courier import Courier
+from oddframe.notify.dispatcher import Dispatcher
+from oddframe.notify.router import Router
 from oddframe.records import Alert
-from oddframe.service.announcer import Announcer
 from oddframe.store import alerts, outbox, sources
 from tests.support.agents import count
 from tests.support.processes import wait_until
@@ -30,13 +30,13 @@ def alert(source="cam", resolved=False, rule="drift", **more):
 class Office:
     def __init__(self, db, **tables):
         self.db, self.settings = db, Settings(**tables)
-        self.courier = Courier(db, self.settings)
+        self.dispatcher = Dispatcher(db, self.settings)
 
     def record(self, *changes, now=None):
         with self.db.write() as connection:
-            announcer = Announcer(connection, self.settings, sources.every(connection), now or time.time())
-            announcer.record(changes)
-            announcer.release_held()
+            router = Router(connection, self.settings, sources.every(connection), now or time.time())
+            router.record(changes)
+            router.release_held()
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def office(db, webhook):
 def test_an_alert_is_announced_once_however_often_it_changes(office, webhook):
     for change in (alert(), alert(also=["flat"]), alert(resolved=True)):
         office.record(change)
-        office.courier.flush()
+        office.dispatcher.flush()
     assert [body["state"] for body in webhook.accepted] == ["firing", "resolved"]
     assert webhook.accepted[0]["alerts"][0]["url"] == "http://console/alerts/id-cam"
     assert count(office.db, "outbox") == 0
@@ -58,7 +58,7 @@ def test_an_alert_is_announced_once_however_often_it_changes(office, webhook):
 def test_sources_that_change_together_make_one_notification(office, webhook):
     for number in range(40):
         office.record(alert(f"cam-{number}"))
-    office.courier.flush()
+    office.dispatcher.flush()
     (body,) = webhook.accepted
     assert (body["title"], len(body["alerts"])) == ("[firing] 40 sources: blurred", 40)
 
@@ -66,11 +66,11 @@ def test_sources_that_change_together_make_one_notification(office, webhook):
 def test_retries_keep_the_id_and_the_resolution_waits_for_the_firing(office, webhook):
     webhook.status = 503
     office.record(alert())
-    office.courier.flush()
+    office.dispatcher.flush()
     office.record(alert(resolved=True))
-    office.courier.flush()
+    office.dispatcher.flush()
     webhook.status = 200
-    office.courier.flush()
+    office.dispatcher.flush()
     assert [body["state"] for body in webhook.attempts] == ["firing"] * 3 + ["resolved"]
     assert {headers["Idempotency-Key"] for headers in webhook.request_headers[:3]} == {
         webhook.accepted[0]["id"]
@@ -86,20 +86,20 @@ def test_a_receiver_that_hangs_holds_up_no_other(db, webhook):
         ]
         office = Office(db, receivers=hooks, notify={"group_wait": 0})
         office.record(alert())
-        office.courier.dispatch()
+        office.dispatcher.dispatch()
         wait_until(lambda: webhook.accepted and hanging.attempts)
         assert not hanging.accepted
-    office.courier.close()
+    office.dispatcher.close()
 
 
 def test_a_receiver_that_hangs_is_timed_out_and_tried_again(db, webhook):
     office = Office(db, receivers=[{"kind": "webhook", "url": webhook.url, "timeout": "200ms"}])
     webhook.answering.clear()
     office.record(alert())
-    office.courier.flush()
+    office.dispatcher.flush()
     assert count(db, "outbox") == 1
     webhook.answering.set()
-    office.courier.flush()
+    office.dispatcher.flush()
     assert (count(db, "outbox"), len(webhook.alerts("firing"))) == (0, 1)
 
 
@@ -107,10 +107,10 @@ def test_a_rule_that_joins_brings_its_own_receivers(db, webhook):
     rules = [{"kind": "drift", "receivers": []}, {"kind": "flat", "receivers": ["webhook"]}]
     office = Office(db, receivers=[{"kind": "webhook", "url": webhook.url}], rules=rules)
     office.record(alert())
-    office.courier.flush()
+    office.dispatcher.flush()
     assert not webhook.accepted
     office.record(alert(also=["flat"]))
-    office.courier.flush()
+    office.dispatcher.flush()
     assert len(webhook.alerts("firing")) == 1
 
 
@@ -121,10 +121,10 @@ def test_a_muted_source_pages_only_for_what_outlasts_the_mute(office, webhook):
             sources.update(connection, source, muted_until=100.0)
     office.record(alert("brief"), alert("lasting"), now=10.0)
     office.record(alert("brief", resolved=True), now=20.0)
-    office.courier.flush()
+    office.dispatcher.flush()
     assert not webhook.accepted
     office.record(now=101.0)
-    office.courier.flush()
+    office.dispatcher.flush()
     assert [each["source"] for body in webhook.accepted for each in body["alerts"]] == ["lasting"]
 
 

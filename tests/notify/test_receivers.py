@@ -45,25 +45,25 @@ def test_alertmanager_holds_one_alert_from_firing_through_reminders_to_resolved(
         db, receivers=[{"kind": "alertmanager", "url": alertmanager, "labels": {"team": "vision"}}]
     )
     office.record(alert(HOSTILE))
-    office.courier.flush()
+    office.dispatcher.flush()
     (first,) = active()
     assert first["labels"].items() >= {"alertname": "drift", "source": HOSTILE, "team": "vision"}.items()
 
     office.record(alert(HOSTILE, rule="flat", also=["drift"]))
     time.sleep(0.01)
-    office.courier.remind()
+    office.dispatcher.remind()
     wait_until(lambda: active()[0]["endsAt"] > first["endsAt"])
     assert [each["fingerprint"] for each in active()] == [first["fingerprint"]]
 
     office.record(alert(HOSTILE, rule="flat", resolved=True))
-    office.courier.flush()
+    office.dispatcher.flush()
     wait_until(lambda: not active(), 10)
 
 
 def test_a_topic_gets_the_notification_as_json(db, kafka, topic):
     office = Office(db, receivers=[{"kind": "kafka", "servers": kafka, "topic": topic}])
     office.record(alert(), alert(resolved=True))
-    office.courier.flush()
+    office.dispatcher.flush()
     with closing(KafkaConsumer(topic, bootstrap_servers=kafka, auto_offset_reset="earliest")) as consumer:
         assert [json.loads(next(consumer).value)["state"] for _ in range(2)] == ["firing", "resolved"]
 
@@ -71,7 +71,7 @@ def test_a_topic_gets_the_notification_as_json(db, kafka, topic):
 def test_apprise_gets_text_with_no_control_characters(db, webhook):
     office = Office(db, receivers=[{"kind": "apprise", "url": webhook.url.replace("http", "json")}])
     office.record(alert(HOSTILE))
-    office.courier.flush()
+    office.dispatcher.flush()
     (body,) = webhook.accepted
     assert body["type"] == "failure"
     assert body["message"] == r"<script>=cmd()'; --\x1b[2J: blurred. Less detail."
@@ -83,7 +83,7 @@ def test_apprise_gets_text_with_no_control_characters(db, webhook):
 def test_a_name_cannot_become_a_mention_or_a_link_in_a_chat(db, webhook, markup):
     office = Office(db, receivers=[{"kind": "apprise", "url": webhook.url.replace("http", "mmost")}])
     office.record(alert(markup))
-    office.courier.flush()
+    office.dispatcher.flush()
     (body,) = webhook.accepted
     assert markup not in body["text"] and markup in body["text"].replace("\N{ZERO WIDTH SPACE}", "")
 
@@ -91,7 +91,7 @@ def test_a_name_cannot_become_a_mention_or_a_link_in_a_chat(db, webhook, markup)
 def test_a_url_that_ends_in_a_line_break_is_a_failed_delivery(db, webhook):
     office = Office(db, receivers=[{"kind": "webhook", "url": f"{webhook.url}\n"}])
     office.record(alert())
-    office.courier.flush()
+    office.dispatcher.flush()
     ((error,),) = query(db, "SELECT error FROM outbox")
     assert error == "its url cannot be sent over HTTP; look for a line break in it"
 

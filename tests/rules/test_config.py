@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from oddframe.config.rules import RULE, Drift, Threshold, TopK, with_defaults
+from oddframe.detectors.channels import CHANNELS
 from oddframe.records import Suspect
-from oddframe.rules.signals import CHANNELS
 from oddframe.rules.windows import report, window_end
 from tests.rules.timeline import alerts, frames
 from tests.support.data import ROOT

@@ -6,11 +6,11 @@ import itertools
 import numpy as np
 
 from oddframe.config.rules import with_defaults
+from oddframe.detectors.channels import CHANNELS, SIGNALS, read
+from oddframe.detectors.reference import Reference, Spread
 from oddframe.records import Observation, Score, ViewScore
 from oddframe.rules.backtest import backtest
 from oddframe.rules.engine import Engine
-from oddframe.rules.norms import Norms, Spread
-from oddframe.rules.signals import CHANNELS, SIGNALS, read
 
 BLURRED = {"sharpness": -1.5}
 BLACK = {"range": 0, "brightness": -5, "intact": 0, "changed": 1, "s": 1, "digest": 7}
@@ -49,11 +49,11 @@ def _score(changes, baseline, rng):
 
 
 @functools.cache
-def norms(baseline):
+def reference(baseline):
     usual = {"blank": {"range": 2}, "unbeaten": {"s": 0.5}}.get(baseline, {})
     scores = [each.score for each in observations(frames(2000, **usual), baseline, seed=99)]
     readings = np.array([read(score, None) for score in scores])
-    return Norms(
+    return Reference(
         spreads={name: Spread.of(column) for name, column in zip(CHANNELS[:-1], readings.T, strict=False)},
         independent=baseline == "uploads",
         size=None if baseline == "uploads" else (320, 240),
@@ -64,7 +64,7 @@ def norms(baseline):
 
 def alerts(*parts, rules=(), **options):
     """With the default rules, and `rules` besides or instead."""
-    return backtest(with_defaults(rules), norms, "gate", observations(itertools.chain(*parts), **options))
+    return backtest(with_defaults(rules), reference, "gate", observations(itertools.chain(*parts), **options))
 
 
 def story(*parts, **options):
@@ -75,4 +75,4 @@ def story(*parts, **options):
 
 
 def watch(rules=(), state=None):
-    return Engine(with_defaults(rules), norms).resume("gate", state)
+    return Engine(with_defaults(rules), reference).resume("gate", state)

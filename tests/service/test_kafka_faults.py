@@ -10,8 +10,8 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 
 from oddframe.errors import ConfigError, StreamError
+from oddframe.service.metrics import Metrics
 from oddframe.service.pipeline import Pipeline
-from oddframe.service.vitals import Vitals
 from tests.support.agents import QUICK_REBALANCE, count, drain, live, places, produce, query
 from tests.support.command import Running
 from tests.support.kafka import JarBroker, admin, create_topic, jars_can_run
@@ -172,12 +172,12 @@ def test_a_killed_worker_loses_and_rejects_nothing(pg, kafka, topic, baseline, n
 def test_a_camera_whose_clock_is_years_off_still_shows_in_the_last_hour(pg, kafka, topic, baseline, normal):
     from oddframe.store.top import top
 
-    vitals = Vitals()
+    metrics = Metrics()
     with (
-        live(pg, (kafka, topic), baseline, vitals),
+        live(pg, (kafka, topic), baseline, metrics),
         closing(KafkaProducer(bootstrap_servers=kafka)) as producer,
     ):
-        wait_until(lambda: vitals.unready() is None)
+        wait_until(lambda: metrics.unready() is None)
         for source, years in ((b"past", -20), (b"right", 0), (b"future", 20)):
             producer.send(
                 topic,

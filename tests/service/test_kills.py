@@ -16,8 +16,8 @@ from tests.support.processes import wait_until
 GARBAGE = [b"", None, b"hello", b'{"image": 5}', b"\x89PNG\r\n\x1a\n and no more"]
 STEPS = [
     ("oddframe.service.pipeline:Pipeline.finish", 2),  # polled, not scored
-    ("oddframe.store.feeds:advance", 3),  # written, not committed
-    ("oddframe.ingest.kafka:KafkaStream.commit", 3),  # stored, offsets not committed
+    ("oddframe.store.watermarks:advance", 3),  # written, not committed
+    ("oddframe.inputs.kafka:KafkaStream.commit", 3),  # stored, offsets not committed
     ("oddframe.store.alerts:save", 1),  # an alert fires, not committed
     ("oddframe.store.outbox:remove", 1),  # delivered, not crossed off
 ]
@@ -138,7 +138,7 @@ def test_replicas_that_start_together_join_and_die_store_and_alert_once(
 
 def test_rules_reload_and_a_bad_file_keeps_the_old_ones(lite, config, kafka, topic, normal):
     with Running("run", "--config", config(lite.url)) as agent:
-        wait_until(lambda: "reading" in agent.log and count(lite, "facts") > 1)
+        wait_until(lambda: "reading" in agent.log and count(lite, "metadata") > 1)
         path = config(lite.url, rules=[{"kind": "threshold", "name": "any", "above": -1}])
         wait_until(lambda: "rules reloaded" in agent.log)
         path.write_text(path.read_text().replace('"above"', '"abvoe"'))

@@ -1,8 +1,8 @@
 import numpy as np
 
 from oddframe.config.settings import Settings
+from oddframe.detectors.reference import Reference
 from oddframe.rules.backtest import backtest
-from oddframe.rules.norms import Norms
 from oddframe.store import baselines, observations
 from tests.support.agents import count, drain, pngs, query, write_files
 from tests.support.baselines import normal_images
@@ -33,10 +33,10 @@ def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_score
     oddest = rows("top", "--db", db_url, "-k", 1)[0]["frame"]
     assert query(db, f"SELECT count(*) FROM pictures WHERE frame_id = {oddest}") == [(1,)]
 
-    def norms(digest):
-        return Norms.model_validate(baselines.norms(db, digest))
+    def reference(digest):
+        return Reference.model_validate(baselines.reference(db, digest))
 
-    replayed = backtest(Settings().rules, norms, "cam", observations.stored(db, "cam"))
+    replayed = backtest(Settings().rules, reference, "cam", observations.stored(db, "cam"))
     assert replayed
     assert query(db, "SELECT id, reason, fired_frame, resolved_frame FROM alerts ORDER BY started_at") == [
         (alert.id, alert.reason, alert.fired_frame, alert.resolved_frame) for alert in replayed

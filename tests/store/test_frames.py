@@ -35,11 +35,11 @@ def test_a_batch_may_hold_more_frames_than_a_statement_takes_parameters(tmp_path
         assert count(db, "pending") == 33_000
 
 
-def test_a_scattered_source_waits_longer_for_a_stuck_partition(db):
+def test_a_unkeyed_source_waits_longer_for_a_stuck_partition(db):
     keyed, unkeyed = source_ids(db, "keyed", "unkeyed")
     store(
         db,
-        [scored(keyed, 5.0, 1), dataclasses.replace(scored(unkeyed, 5.0, 1), scattered=True)],
+        [scored(keyed, 5.0, 1), dataclasses.replace(scored(unkeyed, 5.0, 1), unkeyed=True)],
         rolled_up=False,
     )
     taken = []
@@ -50,9 +50,9 @@ def test_a_scattered_source_waits_longer_for_a_stuck_partition(db):
     assert taken == [[], [keyed], [unkeyed]]
 
 
-def test_a_scattered_frame_that_arrives_late_is_still_seen_in_its_turn(db):
+def test_a_unkeyed_frame_that_arrives_late_is_still_seen_in_its_turn(db):
     (cam,) = source_ids(db, "cam")
-    prompt, late = (dataclasses.replace(scored(cam, time, 1), scattered=True) for time in (101.0, 100.0))
+    prompt, late = (dataclasses.replace(scored(cam, time, 1), unkeyed=True) for time in (101.0, 100.0))
     late.frame = dataclasses.replace(late.frame, arrived_at=104.0)
     seen = []
     for outcomes, reached in (([prompt], 103.0), ([late], 110.5), ([], 112.0)):

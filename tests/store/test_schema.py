@@ -6,7 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from oddframe.errors import StoreError
-from oddframe.store import facts, schema, tables
+from oddframe.store import metadata, schema, tables
 from oddframe.store.database import Database, lock
 from tests.support.agents import query
 
@@ -14,14 +14,14 @@ from tests.support.agents import query
 def test_the_migrations_build_the_declared_tables(db):
     with db.read() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
-        assert compare_metadata(context, tables.metadata) == []
+        assert compare_metadata(context, tables.SCHEMA) == []
         assert schema.revision(connection) == schema.REVISION
 
 
 def test_replicas_that_start_together_migrate_once(db_url):
     def identity(_):
         with Database(db_url, create=True) as db, db.read() as connection:
-            return facts.get(connection, "identity")
+            return metadata.get(connection, "identity")
 
     with ThreadPoolExecutor(4) as threads:
         assert len(set(threads.map(identity, range(4)))) == 1
@@ -41,12 +41,12 @@ def test_concurrent_read_then_write_loses_no_update(db, db_url):
             for _ in range(25):
                 with own.write() as connection:
                     lock(connection, "counter")
-                    facts.put(connection, "counter", (facts.get(connection, "counter") or 0) + 1)
+                    metadata.put(connection, "counter", (metadata.get(connection, "counter") or 0) + 1)
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(increment, range(4)))
     with db.read() as connection:
-        assert facts.get(connection, "counter") == 100
+        assert metadata.get(connection, "counter") == 100
 
 
 def test_reading_does_not_create_a_database(tmp_path):

@@ -1,6 +1,6 @@
 import random
 
-from oddframe.store import watches
+from oddframe.store import rule_states
 from oddframe.store.top import top
 from tests.support.rows import scored, source_ids, store
 
@@ -17,7 +17,7 @@ def test_top_agrees_with_sorting_everything(db):
     ]
     added = store(db, outcomes[:1900]) | store(db, outcomes[1900:], rolled_up=False)
     with db.write() as connection:
-        watches.save(
+        rule_states.save(
             connection,
             [],
             [{"source_id": s, "started_at": a, "ended_at": b, "frames": 9} for s, a, b in spans],

@@ -75,11 +75,11 @@ def drain(db, source, baseline=None, **tables):
 
 
 @contextmanager
-def live(db, source, baseline=None, vitals=None, **tables):
+def live(db, source, baseline=None, metrics=None, **tables):
     """An agent on a thread of this process, which drains at the end of the `with`."""
     settings = Settings(**tables)
     with _stream(db, settings, source, False) as stream:
-        agent = Agent(db, settings, baseline=baseline, device="cpu", workers=1, vitals=vitals)
+        agent = Agent(db, settings, baseline=baseline, device="cpu", workers=1, metrics=metrics)
         thread = threading.Thread(target=agent.run, args=(stream,))
         thread.start()
         try:

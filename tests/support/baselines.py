@@ -6,7 +6,7 @@ import numpy as np
 
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.prepare import prepare
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 
 
 def normal_images(count, seed=1, side=32):
@@ -38,13 +38,13 @@ def camera_frames(count, seed=1, side=64):
     return frames
 
 
-def prepared(images, recipe=None):
-    return [prepare(image, recipe or Recipe(), ImageSettings()) for image in images]
+def prepared(images, preprocessing=None):
+    return [prepare(image, preprocessing or Preprocessing(), ImageSettings()) for image in images]
 
 
 @functools.cache
 def tiny_baseline():
     """Finds `normal_images` normal, and gives constant and noise images S > 0."""
-    from oddframe.scoring.fitting.frames import fit
+    from oddframe.baselines.fitting.frames import fit
 
-    return fit(prepared(normal_images(300, seed=0)), Recipe(), device="cpu")
+    return fit(prepared(normal_images(300, seed=0)), Preprocessing(), device="cpu")

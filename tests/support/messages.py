@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.config.images import ImageSettings
-from oddframe.ingest.envelope import Envelope
+from oddframe.inputs.envelope import Envelope
 from oddframe.records import Message, Position
 from tests.support.pictures import picture, saved
 
@@ -26,7 +26,7 @@ def message(value, key=b"key", headers=(), sent_at=NOW - 1):
     if isinstance(value, dict | list):
         value = json.dumps(value)
     value = value.encode() if isinstance(value, str) else value
-    return Message(Position("frames", 0, 0, 0), value, key, headers, sent_at, NOW)
+    return Message(Position("kafka", "frames", 0, 0, 0), value, key, headers, sent_at, NOW)
 
 
 def opened(*values, **settings):

@@ -39,14 +39,20 @@ def film(db, name, plan, *, end=None, fps=10, pictured=None, baseline="camera"):
     with db.write() as connection:
         sources.register(connection, [name], shift)
         source = sources.named(connection, name)
-        norms = timeline.norms(baseline).model_dump(mode="json")
-        baselines.add(connection, baseline, b"", {"model": "local", "images": 2000}, norms, shift)
+        reference = timeline.reference(baseline).model_dump(mode="json")
+        baselines.add(connection, baseline, b"", {"model": "local", "images": 2000}, reference, shift)
         baselines.activate(connection, source, baseline, besides=False, origin="learnt", now=shift)
         outcomes = []
         for each in seen:
             at, offset = each.event_time + shift, next(_offsets)
             frame = Frame(
-                Position("frames", 2, offset, 0), 0, name, at, at, message_id=f"m{offset}", meta={name: name}
+                Position("kafka", "frames", 2, offset, 0),
+                0,
+                name,
+                at,
+                at,
+                message_id=f"m{offset}",
+                meta={name: name},
             )
             outcomes.append(Outcome(frame, source.id, each.status, each.score, each.error))
         added = frames.add(connection, outcomes, time.time())

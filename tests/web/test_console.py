@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from oddframe.records import Progress
-from oddframe.store import feeds, tables
+from oddframe.store import tables, watermarks
 from oddframe.store.database import Database
 from tests.rules import timeline
 from tests.web.fleet import FAULT, HOSTILE, fill, film, judge
@@ -179,7 +179,7 @@ def test_a_stopped_agent_does_not_pass_for_a_quiet_night(sqlite, serve, visit):
     page = visit(serve(sqlite))
     for age, headline in ((3600, "No agent is running"), (0, "No open alerts")):
         with sqlite.write() as connection:
-            feeds.advance(connection, [Progress("folder")], time.time() - age)
+            watermarks.advance(connection, [Progress("folder")], time.time() - age)
         page.reload()
         expect(title(page)).to_have_text(headline)
 
@@ -188,7 +188,7 @@ def test_a_silent_source_can_be_retired_from_its_alert(sqlite, serve, visit):
     film(sqlite, "gone", timeline.frames(200), end=time.time() - 3600)
     judge(sqlite)
     with sqlite.write() as connection:
-        feeds.advance(connection, [Progress("topic", time.time(), time.time())], time.time())
+        watermarks.advance(connection, [Progress("topic", time.time(), time.time())], time.time())
     judge(sqlite, last=False)
     client = serve(sqlite)
     page = visit(client)

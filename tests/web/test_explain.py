@@ -3,7 +3,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from oddframe.scoring.heatmap import heat_map
+from oddframe.reports.heatmap import heat_map
 from tests.support.baselines import normal_images
 from tests.support.command import oddframe, rows
 from tests.web.fleet import thumbnail

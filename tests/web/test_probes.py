@@ -4,43 +4,43 @@ import re
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from oddframe.service.vitals import Vitals
+from oddframe.service.metrics import Metrics
 from oddframe.store.database import Database
 from tests.support.command import Running
 from tests.support.processes import wait_until
 from tests.web.fleet import FAULT, film, judge
 
 
-def metrics(client):
+def scraped(client):
     families = text_string_to_metric_families(client.get("/metrics").raise_for_status().text)
     return {sample.name: sample.value for family in families for sample in family.samples}
 
 
 def test_probes_follow_the_agent(sqlite, serve, monkeypatch):
-    client = serve(sqlite, vitals=Vitals())
+    client = serve(sqlite, metrics=Metrics())
     assert client.get("/healthz").status_code == 200
     starting = client.get("/readyz")
     assert (starting.status_code, starting.json()) == (503, {"status": "starting"})
-    monkeypatch.setattr("oddframe.service.vitals._STALLED_AFTER", 0)
+    monkeypatch.setattr("oddframe.service.metrics._STALLED_AFTER", 0)
     assert client.get("/healthz").status_code == 503
 
 
 def test_metrics_add_open_alerts_and_the_outbox_to_the_agents_own(sqlite, serve):
     film(sqlite, "cam", FAULT)
     judge(sqlite)
-    found = metrics(serve(sqlite, vitals=Vitals()))
+    found = scraped(serve(sqlite, metrics=Metrics()))
     assert (found["oddframe_open_alerts"], found["oddframe_outbox_depth"]) == (1, 1)
     assert "oddframe_lag_messages" in found
 
 
 def test_a_dead_database_fails_readiness_but_not_liveness_or_metrics(postgres, serve):
     with Database(postgres.new_database(), create=True) as db:
-        client = serve(db, vitals=None)
+        client = serve(db, metrics=None)
         postgres.crash()
         try:
             assert client.get("/healthz").status_code == 200
             assert client.get("/readyz").json() == {"status": "the database does not answer"}
-            assert metrics(client) == {"oddframe_database_up": 0}
+            assert scraped(client) == {"oddframe_database_up": 0}
             assert client.get("/api/top").status_code == 503
         finally:
             postgres.start()

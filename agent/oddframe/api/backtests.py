@@ -9,6 +9,8 @@ from functools import partial
 from itertools import repeat
 from pathlib import Path
 
+from oddframe.baselines.file import Baseline
+from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import Rule
 from oddframe.config.settings import Settings
 from oddframe.errors import ImageError
@@ -17,8 +19,6 @@ from oddframe.imaging.pool import Pool
 from oddframe.imaging.video import video_frames
 from oddframe.records import Alert, Observation, Payload, Score
 from oddframe.rules.backtest import backtest, backtest_together
-from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.stored import stored_norms
 from oddframe.store import observations, sources
 from oddframe.store.database import Database
 
@@ -38,8 +38,8 @@ def replay_stored(
             for number, seen in enumerate(observations.stored(database, name, since, until)):
                 yield replace(seen, frame_id=number)
 
-        norms, names = partial(stored_norms, database), sorted(each.name for each in chosen)
-        return backtest_together(rules, norms, {name: numbered(name) for name in names})
+        reference, names = partial(stored_reference, database), sorted(each.name for each in chosen)
+        return backtest_together(rules, reference, {name: numbered(name) for name in names})
 
 
 def replay_files(
@@ -58,7 +58,7 @@ def replay_files(
     counts = [len(each) for each in inputs if isinstance(each, list)]
     total = sum(counts) if len(counts) == len(inputs) else None
 
-    from oddframe.scoring.scorer import Scorer, score_images
+    from oddframe.baselines.scorer import Scorer, score_images
 
     scorer, times = Scorer(baseline, device), deque[float]()
 
@@ -70,7 +70,7 @@ def replay_files(
     with Pool(settings.images) as pool:
         outcomes = track(score_images(frames(), scorer, pool), total)
         seen = (_observed(number, times.popleft(), outcome) for number, outcome in enumerate(outcomes))
-        return backtest(settings.rules, lambda _: baseline.norms, source, seen)
+        return backtest(settings.rules, lambda _: baseline.reference, source, seen)
 
 
 def _is_video(path: Path) -> bool:

@@ -15,16 +15,16 @@ from typing import TYPE_CHECKING
 from warnings import warn
 
 from oddframe.api.images import Images, OneImage, each_image
+from oddframe.baselines import file as stored
+from oddframe.baselines.verdict import verdict
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError, InputError
 from oddframe.imaging.pool import Pool
 from oddframe.records import Payload, Score
 from oddframe.rules.limits import Limits
-from oddframe.scoring import baseline as stored
-from oddframe.scoring.verdict import verdict
 
 if TYPE_CHECKING:
-    from oddframe.scoring.scorer import Scorer
+    from oddframe.baselines.scorer import Scorer
 
 # Fewer images are scored sooner than a pool starts.
 _POOL_FROM = 256
@@ -50,7 +50,7 @@ class Baseline:
 
     def __init__(self, file: stored.Baseline, device: str) -> None:
         self._file, self._device = file, device
-        self._limits = Limits(file.norms)
+        self._limits = Limits(file.reference)
         self._lock = threading.Lock()
         self.hash: str = file.hash
         self.summary: stored.Summary = file.summary
@@ -64,7 +64,7 @@ class Baseline:
 
     def score(self, images: Images) -> list[Result]:
         """A result for each image, in order. One that cannot be read does not stop the others."""
-        from oddframe.scoring.scorer import score_images
+        from oddframe.baselines.scorer import score_images
 
         found = each_image(images)
         first = list(itertools.islice(found, _POOL_FROM))
@@ -90,7 +90,7 @@ class Baseline:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        from oddframe.scoring.scorer import Scorer
+        from oddframe.baselines.scorer import Scorer
 
         return Scorer(self._file, self._device)
 
@@ -126,7 +126,7 @@ def fit(
     device: str = "auto",
 ) -> Baseline:
     """Learn what normal looks like. Give a camera's frames in time order; `semantic` may name a backbone."""
-    from oddframe.scoring.fitting.images import fit_images
+    from oddframe.baselines.fitting.images import fit_images
 
     found = list(each_image(images))
     unreadable: list[str] = []

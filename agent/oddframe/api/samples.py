@@ -5,8 +5,8 @@ import math
 import torch
 from PIL import Image
 
+from oddframe.baselines.file import Baseline
 from oddframe.errors import BaselineError
-from oddframe.scoring.baseline import Baseline
 from oddframe_models.density import SIDE
 from oddframe_models.errors import ModelError
 from oddframe_models.families import restore

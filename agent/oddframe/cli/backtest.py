@@ -49,7 +49,7 @@ def command(
     else:
         _refuse_flags("since", "until", because="is for stored scores, not IMAGES")
     from oddframe.api.backtests import replay_files, replay_stored
-    from oddframe.scoring.baseline import Baseline
+    from oddframe.baselines.file import Baseline
 
     tables = settings()
     if images and baseline:

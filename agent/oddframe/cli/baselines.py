@@ -66,8 +66,8 @@ def export(which: str, out: Path, db: str) -> None:
 @db_option
 def import_(file: Path, names: tuple[str, ...], besides: bool, db: str) -> None:
     """Hold sources to the baseline in a file. They need not have sent a frame yet."""
-    from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.stored import store_baseline
+    from oddframe.baselines.file import Baseline
+    from oddframe.baselines.stored import store_baseline
     from oddframe.store import baselines, sources
     from oddframe.store.database import Database
 

@@ -31,7 +31,7 @@ def command(end: bool, db: str | None, port: int, device: str) -> None:
     start_logging("text")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     from oddframe.demo.run import Demo
-    from oddframe.service.vitals import Vitals
+    from oddframe.service.metrics import Metrics
     from oddframe.store import alerts as incidents
     from oddframe.store import sources
     from oddframe.store.database import Database
@@ -56,10 +56,10 @@ def command(end: bool, db: str | None, port: int, device: str) -> None:
         if not end:
             from oddframe.web.server import serving
 
-            vitals = Vitals()
+            metrics = Metrics()
             url = resources.enter_context(
-                serving(database, host="127.0.0.1", port=port, token=None, vitals=vitals)
+                serving(database, host="127.0.0.1", port=port, token=None, metrics=metrics)
             )
             click.echo(f"\nThe cameras are live, and the console is at {url}. Ctrl-C ends the demo.")
             with suppress(KeyboardInterrupt):
-                demo.go_live(vitals)
+                demo.go_live(metrics)

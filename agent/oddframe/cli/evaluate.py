@@ -15,8 +15,8 @@ from oddframe.records import Payload, Score
 from oddframe.text import printable
 
 if TYPE_CHECKING:
-    from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.evaluation.statistics import ScoredSet
+    from oddframe.baselines.file import Baseline
+    from oddframe.reports.evaluation.statistics import ScoredSet
 
 _COLUMNS = ("odd", "score", "auroc", "auroc_low", "auroc_high", "fpr_at_95")
 _RATE = Number(0, 1, min_open=True, max_open=True)
@@ -68,16 +68,16 @@ def command(
     if report:
         check_output(report, [baseline, *normal, *odd])
 
+    from oddframe.baselines.file import Baseline
     from oddframe.imaging.inputs import find_images
-    from oddframe.scoring.baseline import Baseline
 
     loaded = Baseline.load(baseline)
     found = [
         (", ".join(map(str, paths)), find_images(paths)) for paths in (normal, *([path] for path in odd))
     ]
 
-    from oddframe.scoring.evaluation.statistics import compare
-    from oddframe.scoring.evaluation.threshold import choose_threshold
+    from oddframe.reports.evaluation.statistics import compare
+    from oddframe.reports.evaluation.threshold import choose_threshold
 
     usual, *odd_sets = _score(found, loaded, device)
     rows = (
@@ -94,16 +94,16 @@ def command(
         threshold = choose_threshold(usual, odd_sets, by, "normal" if false_positive_rate else "odd", rate)
         click.echo(f"\n{threshold.rule}", err=form != "table")
     if report:
-        from oddframe.scoring.evaluation.report import render
+        from oddframe.reports.evaluation.report import render
 
         with writing(report):
             report.write_text(render(loaded, usual, odd_sets, threshold, settings().images, by), "utf-8")
 
 
 def _score(sets: Sequence[tuple[str, _Found]], baseline: Baseline, device: str) -> list[ScoredSet]:
+    from oddframe.baselines.scorer import Scorer, score_images
     from oddframe.imaging.pool import Pool
-    from oddframe.scoring.evaluation.statistics import ScoredSet, tabulate
-    from oddframe.scoring.scorer import Scorer, score_images
+    from oddframe.reports.evaluation.statistics import ScoredSet, tabulate
 
     scorer, scored = Scorer(baseline, device), []
     with Pool(settings().images) as pool, progress_bars() as bars:

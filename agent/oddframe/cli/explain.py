@@ -16,22 +16,22 @@ from oddframe.errors import ImageError
 @format_option
 def command(image: Path, baseline: Path, out: Path, device: str, form: str) -> None:
     """Say why an image is odd, and draw its heat map."""
+    from oddframe.baselines.file import Baseline
+    from oddframe.baselines.verdict import verdict
     from oddframe.imaging.prepare import prepare
     from oddframe.imaging.thumbnail import thumbnail
+    from oddframe.reports.heatmap import heat_map
     from oddframe.rules.limits import Limits
-    from oddframe.scoring.baseline import Baseline
-    from oddframe.scoring.heatmap import heat_map
-    from oddframe.scoring.verdict import verdict
 
     check_output(out, [image, baseline])
     loaded, limits = Baseline.load(baseline), settings().images
     try:
-        views = prepare(image, loaded.recipe, limits)
-        picture = thumbnail(image, limits, loaded.recipe.mask)
+        views = prepare(image, loaded.preprocessing, limits)
+        picture = thumbnail(image, limits, loaded.preprocessing.mask)
     except ImageError as error:
         raise ImageError(f"{image}: {error}") from error
 
-    from oddframe.scoring.scorer import Scorer
+    from oddframe.baselines.scorer import Scorer
 
     scorer = Scorer(loaded, device)
     (score,) = scorer.score([views])
@@ -39,7 +39,7 @@ def command(image: Path, baseline: Path, out: Path, device: str, form: str) -> N
         raise ImageError(f"{image}: {score}")
     with writing(out):
         out.write_bytes(heat_map(picture, scorer.heat([views])[0].tobytes()))
-    scene, said = score.scene, verdict(score, Limits(loaded.norms))
+    scene, said = score.scene, verdict(score, Limits(loaded.reference))
     row = {"id": str(image), "nll": scene.nll, "complexity": scene.complexity, "s": scene.s}
     row |= {"surprise": score.surprise, "reason": said.reason, "evidence": said.evidence}
     print_rows(list(row), [row], form)

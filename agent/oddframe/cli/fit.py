@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from oddframe.budget import Budget
 from oddframe.cli.configured import settings
 from oddframe.cli.options import FILE, PATH, Number, device_option, images_argument
 from oddframe.cli.output import check_output, progress_bars, writing
 from oddframe.errors import FitError, ImageError
-from oddframe.scoring.budget import Budget
 from oddframe.text import printable
 
 if TYPE_CHECKING:
-    from oddframe.scoring.baseline import Baseline
+    from oddframe.baselines.file import Baseline
 
 _NAMED_UNREADABLE = 20
 _OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
@@ -76,8 +76,8 @@ def command(
 
     found, unreadable = find_images(images), 0
 
-    from oddframe.scoring.baseline import DEFAULT_BACKBONE
-    from oddframe.scoring.fitting.images import fit_images
+    from oddframe.baselines.file import DEFAULT_BACKBONE
+    from oddframe.baselines.fitting.images import fit_images
 
     def pass_over(index: int, error: ImageError) -> None:
         nonlocal unreadable

@@ -16,7 +16,7 @@ from oddframe.records import Frame, Message, Position
 from oddframe.text import iso, printable
 
 if TYPE_CHECKING:
-    from oddframe.ingest.inspection import Inspection
+    from oddframe.inputs.inspection import Inspection
 
 
 @click.command("inspect")
@@ -32,8 +32,8 @@ def command(files: tuple[Path, ...], kafka: str | None, topics: tuple[str, ...],
     """
     if not files and not (kafka and topics):
         raise click.UsageError("give --kafka and --topic, or files that each hold one message")
-    from oddframe.ingest.inspection import inspect
-    from oddframe.ingest.sampling import latest_messages
+    from oddframe.inputs.inspection import inspect
+    from oddframe.inputs.sampling import latest_messages
 
     start_logging()
     given = settings()
@@ -58,7 +58,7 @@ def _saved(file: Path, offset: int) -> Message:
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     now = time.time()
-    return Message(Position("files", 0, offset, 0), value, sent_at=now, arrived_at=now)
+    return Message(Position("kafka", "files", 0, offset, 0), value, sent_at=now, arrived_at=now)
 
 
 def _report(found: Inspection, where: dict[str, object], given: dict[str, object]) -> Iterator[str]:
@@ -87,14 +87,14 @@ def _described(frame: Frame, form: str | None) -> str:
     place = f"{frame.position.origin}/{frame.position.partition}/{frame.position.offset}"
     if form is None:
         return f"{place}: rejected: {frame.error}"
-    facts = {
+    metadata = {
         "source": frame.source,
         "time": iso(frame.event_time),
         "id": frame.message_id,
         **(frame.meta or {}),
     }
     return f"{place}: {form}, " + ", ".join(
-        f"{name} {value}" for name, value in facts.items() if value is not None
+        f"{name} {value}" for name, value in metadata.items() if value is not None
     )
 
 

@@ -62,12 +62,12 @@ def command(
     if not folder and not (kafka and topics):
         raise click.UsageError("give either --kafka and --topic, or --folder")
     start_logging(log_format, log_level)
-    from oddframe.scoring.baseline import Baseline
+    from oddframe.baselines.file import Baseline
     from oddframe.service import streams
-    from oddframe.service.vitals import Vitals
+    from oddframe.service.metrics import Metrics
     from oddframe.store.database import Database
 
-    reload, tables, vitals = reloader(), settings(), Vitals()
+    reload, tables, metrics = reloader(), settings(), Metrics()
     given = Baseline.load(baseline) if baseline else None
     with ExitStack() as resources:
         database = resources.enter_context(Database(db, create=True))
@@ -76,7 +76,7 @@ def command(
 
             names = host_names(allowed_hosts)
             resources.enter_context(
-                serving(database, host=host, port=port, token=token, vitals=vitals, names=names)
+                serving(database, host=host, port=port, token=token, metrics=metrics, names=names)
             )
         if folder:
             stream = streams.folder_stream(database, tables, folder)
@@ -87,7 +87,7 @@ def command(
         from oddframe.service.agent import Agent
 
         agent = Agent(
-            database, tables, baseline=given, device=device, workers=workers, reload=reload, vitals=vitals
+            database, tables, baseline=given, device=device, workers=workers, reload=reload, metrics=metrics
         )
 
         def drain(number: int, _: object) -> None:

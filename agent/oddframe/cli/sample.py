@@ -16,7 +16,7 @@ from oddframe.cli.output import check_output, writing
 @device_option
 def command(baseline: Path, out: Path, count: int, seed: int, device: str) -> None:
     """Draw images from a baseline's model. They show what it has learnt."""
-    from oddframe.scoring.baseline import Baseline
+    from oddframe.baselines.file import Baseline
 
     check_output(out, [baseline])
     loaded = Baseline.load(baseline)

@@ -21,13 +21,13 @@ def command(images: tuple[Path, ...], baseline: Path, device: str, form: str) ->
 
     nll, complexity and s are in bits per dimension. A surprise of 2 means that one normal image in 100 is as odd.
     """
+    from oddframe.baselines.file import Baseline
     from oddframe.imaging.inputs import find_images
     from oddframe.imaging.pool import Pool
-    from oddframe.scoring.baseline import Baseline
 
     loaded, found = Baseline.load(baseline), find_images(images)
 
-    from oddframe.scoring.scorer import Scorer, score_images
+    from oddframe.baselines.scorer import Scorer, score_images
 
     scorer = Scorer(loaded, device)
     with Pool(settings().images) as pool:

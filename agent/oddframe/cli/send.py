@@ -18,7 +18,7 @@ from oddframe.text import printable
 def command(images: tuple[Path, ...], kafka: str, topic: str, source: str | None, fps: float | None) -> None:
     """Publish images to a Kafka topic, in order."""
     from oddframe.imaging.inputs import find_images
-    from oddframe.ingest.publish import publish
+    from oddframe.inputs.publish import publish
 
     start_logging()
     found = find_images(images)

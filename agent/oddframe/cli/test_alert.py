@@ -34,8 +34,8 @@ def command(names: tuple[str, ...], form: str) -> None:
         receiver, error = receivers.build(known[name], tables.kafka_client), None
         try:
             for alert in (firing, replace(firing, resolved_at=time.time())):
-                told = described(StoredAlert(alert, alert.rule, []), None)
-                receiver.send(notification(str(uuid.uuid4()), alert.state, [told]))
+                notified = described(StoredAlert(alert, alert.rule, []), None)
+                receiver.send(notification(str(uuid.uuid4()), alert.state, [notified]))
         except DeliveryError as failure:
             error = str(failure)
         rows.append({"receiver": name, "kind": known[name].kind, "delivered": error is None, "error": error})

@@ -57,13 +57,10 @@ def command(
 
 
 def row(frame: "OddFrame") -> dict[str, object]:
-    kafka = frame.partition >= 0
     return {name: getattr(frame, name) for name in (*COLUMNS[:-1], "message_id")} | {
         "event_time": iso(frame.event_time),
         "id": frame.place,
-        "kafka_topic": frame.origin if kafka else None,
-        "kafka_partition": frame.partition if kafka else None,
-        "kafka_offset": frame.offset if kafka else None,
+        **frame.position.columns(),
     }
 
 

@@ -11,8 +11,8 @@ from oddframe.config.service import LearnSettings
 from oddframe.config.settings import Settings
 from oddframe.demo.cameras import Camera
 from oddframe.service.agent import Agent
+from oddframe.service.metrics import Metrics
 from oddframe.service.streams import folder_stream
-from oddframe.service.vitals import Vitals
 from oddframe.store.database import Database
 
 _FPS = 5
@@ -35,9 +35,9 @@ class Demo:
         """Record the last two minutes, and let the agent learn each camera and catch up."""
         for index in range(_RECORDED):
             self._shoot(index)
-        self._watch(Vitals(), until_idle=True)
+        self._watch(Metrics(), until_idle=True)
 
-    def go_live(self, vitals: Vitals) -> None:
+    def go_live(self, metrics: Metrics) -> None:
         """Keep the cameras and the agent running until interrupted."""
         stop = threading.Event()
         now = int((time.time() - self._began_at) * _FPS)
@@ -55,7 +55,7 @@ class Demo:
         filming = threading.Thread(target=film)
         filming.start()
         try:
-            self._watch(vitals, until_idle=False)
+            self._watch(metrics, until_idle=False)
         finally:
             stop.set()
             filming.join()
@@ -69,7 +69,7 @@ class Demo:
             os.utime(path, (self._began_at + index / _FPS,) * 2)
             self._files.append(path)
 
-    def _watch(self, vitals: Vitals, *, until_idle: bool) -> None:
-        agent = Agent(self._db, self._settings, device=self._device, vitals=vitals)
+    def _watch(self, metrics: Metrics, *, until_idle: bool) -> None:
+        agent = Agent(self._db, self._settings, device=self._device, metrics=metrics)
         with folder_stream(self._db, self._settings, self._folder) as stream:
             agent.run(stream, until_idle=until_idle)

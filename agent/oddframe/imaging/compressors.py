@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.imaging.prepared import SIDE
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 
 _Stream = bytes | bytearray
 # From this release on, a JPEG 2000's `resolutions` are its wavelet levels and the full size; before, the levels alone.
@@ -66,15 +66,17 @@ def codecs(wavelets: int) -> dict[str, Codec]:
     }
 
 
-def lengths(view: NDArray[np.uint8], recipe: Recipe) -> NDArray[np.float32]:
-    """Bits per dimension, for each of the recipe's compressors."""
-    return np.array([codecs(recipe.wavelets)[name].length(view) for name in recipe.compressors], np.float32)
+def lengths(view: NDArray[np.uint8], preprocessing: Preprocessing) -> NDArray[np.float32]:
+    """Bits per dimension, for each of the preprocessing's compressors."""
+    return np.array(
+        [codecs(preprocessing.wavelets)[name].length(view) for name in preprocessing.compressors], np.float32
+    )
 
 
-def fingerprint(recipe: Recipe) -> dict[str, list[float]]:
+def fingerprint(preprocessing: Preprocessing) -> dict[str, list[float]]:
     """Each compressor's lengths for fixed images, from smooth to noisy, in bits per dimension."""
-    table = np.stack([lengths(probe, recipe) for probe in _probes()], axis=1)
-    return dict(zip(recipe.compressors, table.tolist(), strict=True))
+    table = np.stack([lengths(probe, preprocessing) for probe in _probes()], axis=1)
+    return dict(zip(preprocessing.compressors, table.tolist(), strict=True))
 
 
 def _probes() -> list[NDArray[np.uint8]]:

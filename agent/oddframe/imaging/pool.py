@@ -17,7 +17,7 @@ from loky import cpu_count
 
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.worker import Job, Result, Worker, WorkerLost
 from oddframe.records import Payload
 
@@ -60,11 +60,11 @@ class Pool:
         share = min(math.ceil(len(jobs) / self.workers), _CHUNK_IMAGES)
         return _joined([self._threads.submit(self._prepare, chunk) for chunk in _chunks(jobs, share)])
 
-    def map(self, images: Iterable[Payload | Path], recipe: Recipe) -> Iterator[Result]:
+    def map(self, images: Iterable[Payload | Path], preprocessing: Preprocessing) -> Iterator[Result]:
         """In order, reading only a few chunks ahead."""
         pending: deque[Future[list[Result]]] = deque()
         try:
-            for chunk in _chunks(((image, recipe) for image in images), _CHUNK_IMAGES // 2):
+            for chunk in _chunks(((image, preprocessing) for image in images), _CHUNK_IMAGES // 2):
                 pending.append(self._threads.submit(self._prepare, chunk))
                 if len(pending) > _READ_AHEAD * self.workers:
                     yield from pending.popleft().result()

@@ -14,63 +14,65 @@ from oddframe.errors import ImageError
 from oddframe.imaging.compressors import codecs
 from oddframe.imaging.decode import decode
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
-from oddframe.imaging.traits import measure
+from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.imaging.tile_statistics import measure
 from oddframe.imaging.views import detail_view, large_view, masked, resized
 from oddframe.records import Payload
 
 
-def prepare(image: Payload | Path, recipe: Recipe, settings: ImageSettings) -> Prepared:
+def prepare(image: Payload | Path, preprocessing: Preprocessing, settings: ImageSettings) -> Prepared:
     """Raises ImageError for an image that cannot be read."""
-    (result,) = prepare_all([(image, recipe)], settings)
+    (result,) = prepare_all([(image, preprocessing)], settings)
     if isinstance(result, ImageError):
         raise result
     return result
 
 
 def prepare_all(
-    jobs: Sequence[tuple[Payload | Path, Recipe]], settings: ImageSettings
+    jobs: Sequence[tuple[Payload | Path, Preprocessing]], settings: ImageSettings
 ) -> list[Prepared | ImageError]:
-    results = [_viewed(image, recipe, settings) for image, recipe in jobs]
+    results = [_viewed(image, preprocessing, settings) for image, preprocessing in jobs]
     compress(
         [
-            (result, recipe)
-            for result, (_, recipe) in zip(results, jobs, strict=True)
+            (result, preprocessing)
+            for result, (_, preprocessing) in zip(results, jobs, strict=True)
             if isinstance(result, Prepared)
         ]
     )
     return results
 
 
-def compress(frames: Sequence[tuple[Prepared, Recipe]]) -> None:
+def compress(frames: Sequence[tuple[Prepared, Preprocessing]]) -> None:
     """Fill in each frame's lengths."""
     # One codec at a time stays in the processor's caches, which saves a fifth of the time.
     for name in COMPRESSORS:
-        for frame, recipe in frames:
-            if name in recipe.compressors:
-                codec, views = codecs(recipe.wavelets)[name], _views(frame.scene, frame.detail)
-                frame.lengths[:, recipe.compressors.index(name)] = list(map(codec.length, views))
+        for frame, preprocessing in frames:
+            if name in preprocessing.compressors:
+                codec, views = codecs(preprocessing.wavelets)[name], _views(frame.scene, frame.detail)
+                frame.lengths[:, preprocessing.compressors.index(name)] = list(map(codec.length, views))
 
 
-def _viewed(image: Payload | Path, recipe: Recipe, settings: ImageSettings) -> Prepared | ImageError:
+def _viewed(
+    image: Payload | Path, preprocessing: Preprocessing, settings: ImageSettings
+) -> Prepared | ImageError:
     """With its lengths still to be filled in."""
     try:
-        pixels = masked(decode(image, settings, recipe.bit_depth), recipe.mask)
+        pixels = masked(decode(image, settings, preprocessing.bit_depth), preprocessing.mask)
     except ImageError as error:
         # Its traceback would keep the frame's pixels alive until the end of the chunk.
         return ImageError(str(error))
     scene = resized(pixels)
-    detail = detail_view(pixels, recipe.mask) if recipe.detail else None
+    detail = detail_view(pixels, preprocessing.mask) if preprocessing.detail else None
     views = _views(scene, detail)
     return Prepared(
         scene=scene,
         detail=detail,
-        lengths=np.full((len(views), len(recipe.compressors)), np.nan, np.float32),
-        traits=measure(pixels, scene, recipe.mask),
+        lengths=np.full((len(views), len(preprocessing.compressors)), np.nan, np.float32),
+        tile_statistics=measure(pixels, scene, preprocessing.mask),
         width=pixels.shape[1],
         height=pixels.shape[0],
         digest=int.from_bytes(sha256(b"".join(view.tobytes() for view in views)).digest()[:8], signed=True),
-        large=large_view(pixels, recipe.large) if recipe.large else None,
+        large=large_view(pixels, preprocessing.large) if preprocessing.large else None,
     )
 
 

@@ -18,7 +18,7 @@ class Prepared:
     detail: NDArray[np.uint8] | None
     lengths: NDArray[np.float32]
     """Bits per dimension: a row for the scene, one for the detail if any, and a column a compressor."""
-    traits: NDArray[np.float32]
+    tile_statistics: NDArray[np.float32]
     width: int
     height: int
     digest: int
@@ -26,7 +26,8 @@ class Prepared:
     large: NDArray[np.uint8] | None = None
 
     def to_bytes(self) -> bytes:
-        arrays = {name: getattr(self, name) for name in ("scene", "detail", "lengths", "traits", "large")}
+        arrays = {name: getattr(self, name) for name in ("scene", "detail", "lengths", "large")}
+        arrays["traits"] = self.tile_statistics
         arrays["numbers"] = np.array([self.width, self.height, self.digest], np.int64)
         return save({name: np.ascontiguousarray(a) for name, a in arrays.items() if a is not None})
 

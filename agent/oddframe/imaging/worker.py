@@ -21,10 +21,10 @@ from loky.backend import get_context
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError, OddframeError
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.records import Payload
 
-Job: TypeAlias = "tuple[Payload | Path, Recipe]"
+Job: TypeAlias = "tuple[Payload | Path, Preprocessing]"
 Result: TypeAlias = Prepared | ImageError
 
 _START_SECONDS = 120

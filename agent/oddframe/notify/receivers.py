@@ -38,10 +38,10 @@ class Log:
     def send(self, notification: Notification) -> None:
         write = log.warning if notification["state"] == "firing" else log.info
         for alert in notification["alerts"]:
-            facts = {key: alert[key] for key in ("source", "rule", "kind", "reason", "evidence", "id")}
+            metadata = {key: alert[key] for key in ("source", "rule", "kind", "reason", "evidence", "id")}
             write(
                 f"alert {notification['state']}",
-                **facts,
+                **metadata,
                 frames=[frame["frame_id"] for frame in alert["frames"]],
             )
 

@@ -7,27 +7,30 @@ from functools import cache
 from itertools import repeat
 
 from oddframe.config.rules import Rule, TopK
+from oddframe.detectors.reference import Reference
 from oddframe.records import Alert, Observation
 from oddframe.rules.engine import Engine
 from oddframe.rules.episodes import Episode, follow
 from oddframe.rules.incidents import suspect
-from oddframe.rules.norms import Norms
 from oddframe.rules.windows import Windows
 
 
 def backtest(
-    rules: Sequence[Rule], norms: Callable[[str], Norms], source: str, observations: Iterable[Observation]
+    rules: Sequence[Rule],
+    reference: Callable[[str], Reference],
+    source: str,
+    observations: Iterable[Observation],
 ) -> list[Alert]:
     """The final state of each alert, oldest first. The end of the input is not a silence."""
-    return backtest_together(rules, norms, {source: observations})
+    return backtest_together(rules, reference, {source: observations})
 
 
 def backtest_together(
-    rules: Sequence[Rule], norms: Callable[[str], Norms], streams: Mapping[str, Iterable[Observation]]
+    rules: Sequence[Rule], reference: Callable[[str], Reference], streams: Mapping[str, Iterable[Observation]]
 ) -> list[Alert]:
     """The same for several sources, each in event time. A `top_k` window spans all that its rule selects."""
-    norms = cache(norms)
-    engine = Engine(rules, norms)
+    reference = cache(reference)
+    engine = Engine(rules, reference)
     watches = {source: engine.resume(source, None) for source in streams}
     reports = [Windows(rule) for rule in rules if isinstance(rule, TopK)]
     selected = {source: [each for each in reports if each.rule.selects(source)] for source in streams}
@@ -38,7 +41,7 @@ def backtest_together(
         changes = watches[source].observe([seen])
         if seen.score and selected[source]:
             episodes[source] = follow(
-                episodes.get(source), seen.event_time, seen.score, norms(seen.score.baseline)
+                episodes.get(source), seen.event_time, seen.score, reference(seen.score.baseline)
             )
             for windows in selected[source]:
                 changes += windows.close(seen.arrived_at)

@@ -6,11 +6,11 @@ from math import inf, log2
 from typing import Generic, Literal, TypeVar
 
 from oddframe.config.rules import BayesFactor, Counted, Flat, Frozen, Rejects, Threshold
+from oddframe.detectors.channels import COLUMN
 from oddframe.records import Observation
 from oddframe.rules.findings import Finding, Rank, Seen
 from oddframe.rules.reasons import diagnose
 from oddframe.rules.repeats import is_repeat
-from oddframe.rules.signals import COLUMN
 
 _DIMENSIONS = 3 * 32 * 32
 _VIEWS = {"s": "scene", "detail_s": "detail"}
@@ -132,7 +132,7 @@ class ThresholdDetector(PictureCounter[Threshold]):
     def _limit(self, seen: Seen) -> float:
         rule = self.rule
         if rule.quantile is not None:
-            spread = seen.limits.norms.spreads.get(rule.score)
+            spread = seen.limits.reference.spreads.get(rule.score)
             return spread.at(rule.quantile) if spread else inf
         return next(limit for limit in (rule.above, rule.below) if limit is not None)
 

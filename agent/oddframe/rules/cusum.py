@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.config.rules import Drift
-from oddframe.rules.norms import Norms, Spread
-from oddframe.rules.signals import COLUMN, Reading
+from oddframe.detectors.channels import COLUMN, Reading
+from oddframe.detectors.reference import Reference, Spread
 
 # (channel, direction): floor, in the channel's units. Drift keeps its state by position here.
 _FLOORS = {
@@ -94,11 +94,13 @@ class Tests:
     """Only so many frames count after the last one under `rest`, so that one long event is not many short ones."""
 
     @classmethod
-    def of(cls, norms: Norms, rule: Drift) -> Self:
-        rows = [_test(side, norms, rule, sporadic) for sporadic in (False, True) for side in SIDES]
+    def of(cls, reference: Reference, rule: Drift) -> Self:
+        rows = [_test(side, reference, rule, sporadic) for sporadic in (False, True) for side in SIDES]
         distance, up, down, rest, burst = np.array(rows).T.copy()
         names, signs = zip(*SIDES * 2, strict=True)
-        centre = np.array([norms.spreads[name].at(0.5) if name in norms.spreads else 0 for name in names])
+        centre = np.array(
+            [reference.spreads[name].at(0.5) if name in reference.spreads else 0 for name in names]
+        )
         return cls(
             np.array([COLUMN[name] for name in names]), centre, signs / distance, up, down, rest, burst
         )
@@ -108,19 +110,19 @@ class Tests:
         return (readings.take(self.columns, axis=-1) - self.centre) * self.scale
 
 
-def _test(side: tuple[str, int], norms: Norms, rule: Drift, sporadic: bool) -> _Test:
+def _test(side: tuple[str, int], reference: Reference, rule: Drift, sporadic: bool) -> _Test:
     name, sign = side
-    spread, floor = norms.spreads.get(name), _FLOORS[side] / rule.sensitivity
+    spread, floor = reference.spreads.get(name), _FLOORS[side] / rule.sensitivity
     if any(name in IGNORABLE[group] for group in rule.ignore) or (sporadic and name in _TRAFFIC):
         return _Test()
     if name == "resized":
         return _counting(_FLOORS[side], rule, sporadic)
     # On video, later clean frames pass the baseline's highest surprise for minutes on end.
-    if spread is None or (name == "surprise" and norms.video):
+    if spread is None or (name == "surprise" and reference.video):
         return _Test()
     if name == "intact":
         floor *= max(spread.at(0.5), 0.1)
-    if norms.independent:
+    if reference.independent:
         tail = 0.01 if sporadic else 0.06 if name == "surprise" else 0.1
         return _weighing(max(_reach(spread, sign, tail), floor, 1e-3), tail, spread.count, rule, sporadic)
     distance = max(floor, _WANDER * sign * (spread.lasting[sign > 0] - spread.at(0.5)) / rule.sensitivity)

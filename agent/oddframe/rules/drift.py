@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.config.rules import Drift
+from oddframe.detectors.channels import CHANNELS, COLUMN, MODEL_STATISTICS
 from oddframe.rules.cusum import IGNORABLE, SIDES, Tests
 from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
 from oddframe.rules.reasons import UNFAMILIAR, diagnose
-from oddframe.rules.signals import CHANNELS, COLUMN, MODEL_STATISTICS
 
 _TESTS = 2 * len(SIDES)
 _COVERED, _BLOCKED = SIDES.index(("covered", +1)), SIDES.index(("blocked", +1))
@@ -69,7 +69,7 @@ class DriftDetector:
         state, levels = self._state, self._levels
         tests = seen.limits.tests(self.rule)
         ratios = tests.ratios(seen.reading)
-        past = ratios > (1.0 if seen.limits.norms.independent else self._bars)
+        past = ratios > (1.0 if seen.limits.reference.independent else self._bars)
         if seen.limits.is_crowded(seen.reading):
             past &= ~_CONTENT
         if past[_COVERED] or past[_BLOCKED]:
@@ -137,7 +137,7 @@ class DriftDetector:
     def _is_another_fault(self, test: int, onset: int, seen: Seen) -> bool:
         """A creeping fault passes one limit after another, so a second fault must arrive with a jump."""
         late = onset > self.findings[-1].onset + SAME_ONSET
-        return late and test < len(SIDES) and self._sudden[test] and not seen.limits.norms.independent
+        return late and test < len(SIDES) and self._sudden[test] and not seen.limits.reference.independent
 
     def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str, Rank]:
         recent = self._recent[: self._state.count].astype(float)

@@ -8,14 +8,14 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
 from oddframe.config.rules import Rule
+from oddframe.detectors.channels import read
+from oddframe.detectors.reference import Reference
 from oddframe.records import Alert, Observation
 from oddframe.rules import counted
 from oddframe.rules.drift import DriftDetector, DriftState
 from oddframe.rules.findings import Finding, Rank, Seen
 from oddframe.rules.incidents import Incident, Member, suspect
 from oddframe.rules.limits import Limits
-from oddframe.rules.norms import Norms
-from oddframe.rules.signals import read
 from oddframe.rules.silence import SilenceDetector, SilenceState
 
 _DETECTORS: dict[str, tuple[Any, Any]] = {
@@ -45,10 +45,10 @@ _SAVED = TypeAdapter(_Saved)
 
 
 class Engine:
-    def __init__(self, rules: Sequence[Rule], norms: Callable[[str], Norms]) -> None:
-        """`norms` finds a baseline's norms by its hash. `top_k` rules are left to `rules.windows`."""
+    def __init__(self, rules: Sequence[Rule], reference: Callable[[str], Reference]) -> None:
+        """`reference` finds a baseline's reference by its hash. `top_k` rules are left to `rules.windows`."""
         self._rules = [rule for rule in rules if rule.kind in _DETECTORS]
-        self._limits = lru_cache(maxsize=4096)(lambda baseline: Limits(norms(baseline)))
+        self._limits = lru_cache(maxsize=4096)(lambda baseline: Limits(reference(baseline)))
 
     def resume(self, source: str, state: bytes | None) -> "Watch":
         """The source's watch as it was saved, under today's rules."""
@@ -107,7 +107,7 @@ class Watch:
         if score := observation.score:
             self._scored += 1
             limits = self._limits(score.baseline)
-            reading = read(score, limits.norms.size)
+            reading = read(score, limits.reference.size)
             seen = Seen(observation.event_time, self._scored, score, reading, limits)
             for detector in self._pictures:
                 detector.step(seen)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from oddframe.detectors.reference import Reference
 from oddframe.records import Score
-from oddframe.rules.norms import Norms
 
 _CALM_FRAMES_THAT_END_AN_ODD_EPISODE = 20
 _MEAN_CALM_EPISODE = 64
@@ -23,15 +23,15 @@ class Episode:
     """Calm frames since the last odd one."""
 
 
-def odd_above(norms: Norms) -> float:
-    return max(2.0, norms.band[1])
+def odd_above(reference: Reference) -> float:
+    return max(2.0, reference.band[1])
 
 
-def follow(episode: Episode | None, time: float, score: Score, norms: Norms) -> Episode | None:
+def follow(episode: Episode | None, time: float, score: Score, reference: Reference) -> Episode | None:
     """The episode of the source's next frame: the one given, grown, or a new one. Uploads have none."""
-    if not norms.video:
+    if not reference.video:
         return None
-    odd = score.surprise > odd_above(norms)
+    odd = score.surprise > odd_above(reference)
     if episode is None or (time > episode.ended_at and _ends(episode, time, score, odd)):
         return Episode(time, time, odd, score.digest)
     episode.ended_at = max(episode.ended_at, time)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+from oddframe.detectors.channels import Reading
 from oddframe.records import Score
 from oddframe.rules.limits import Limits
-from oddframe.rules.signals import Reading
 
 SAME_ONSET = 50
 """Symptoms that begin within this many frames of each other are one fault."""

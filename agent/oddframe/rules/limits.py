@@ -1,4 +1,4 @@
-"""The questions that rules ask of a frame, answered from one baseline's norms."""
+"""The questions that rules ask of a frame, answered from one baseline's reference."""
 
 from functools import cache
 from math import inf
@@ -6,9 +6,9 @@ from math import inf
 import numpy as np
 
 from oddframe.config.rules import Drift
+from oddframe.detectors.channels import COLUMN, MODEL_STATISTICS, Reading
+from oddframe.detectors.reference import Reference
 from oddframe.rules.cusum import SIDES, Floats, Tests
-from oddframe.rules.norms import Norms
-from oddframe.rules.signals import COLUMN, MODEL_STATISTICS, Reading
 
 _DEFAULT = Drift()
 _PHYSICAL = np.array([name not in MODEL_STATISTICS for name, _ in SIDES])
@@ -17,15 +17,15 @@ _LONE_SURPRISE = 3.5
 
 
 class Limits:
-    def __init__(self, norms: Norms) -> None:
-        self.norms = norms
-        self.tests = cache(lambda rule: Tests.of(norms, rule))
-        self.normal_repeats = _normal_repeats(norms)
-        narrow = norms.spreads["range"].at(0.05)
+    def __init__(self, reference: Reference) -> None:
+        self.reference = reference
+        self.tests = cache(lambda rule: Tests.of(reference, rule))
+        self.normal_repeats = _normal_repeats(reference)
+        narrow = reference.spreads["range"].at(0.05)
         # 0 for a source that is often flat.
         self._flat = min(narrow / 5, 8.0) if narrow >= 6 else 0.0
-        self._blank = norms.spreads["complexity"].at(0) / 4
-        self._crowded = norms.spreads["changed"].at(0.5) + 0.1
+        self._blank = reference.spreads["complexity"].at(0) / 4
+        self._crowded = reference.spreads["changed"].at(0.5) + 0.1
 
     def excess(self, reading: Reading) -> tuple[Floats, Floats]:
         """For each of `SIDES`, as multiples of drift's default limits: on a sustained change, on a single frame."""
@@ -45,10 +45,10 @@ class Limits:
         # A model may spend as little on a blank frame as the compressors do, leaving its S only just positive.
         if reading.item(COLUMN["complexity"]) < self._blank:
             return True
-        spread = self.norms.spreads.get(channel)
+        spread = self.reference.spreads.get(channel)
         if spread is None or (margin := reading.item(COLUMN[channel]) - spread.at(0.999)) < _S_MARGIN:
             return False
-        if self.norms.independent:
+        if self.reference.independent:
             # A small baseline says little of its own tail, so surprise has to agree. But it also caps
             # surprise, so an S that is far out stands alone.
             return margin > 3 * _S_MARGIN or reading.item(COLUMN["surprise"]) > _LONE_SURPRISE
@@ -60,10 +60,10 @@ class Limits:
         return self.is_flat(reading) or bool((single[_PHYSICAL] > needed).any())
 
 
-def _normal_repeats(norms: Norms) -> float:
+def _normal_repeats(reference: Reference) -> float:
     """How many repeated frames in a row say nothing."""
-    longest = norms.longest_repeat
-    if longest > norms.frames / 2:
+    longest = reference.longest_repeat
+    if longest > reference.frames / 2:
         return inf
     # Past a doubled frame or two, it is a codec skipping a still scene until its next key frame.
     return max(4 * longest, 600) if longest > 8 else 2 * longest

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 
+from oddframe.detectors.channels import CHANNELS, Reading
 from oddframe.records import Score
 from oddframe.rules.cusum import SIDES
 from oddframe.rules.episodes import odd_above
 from oddframe.rules.limits import Limits
-from oddframe.rules.signals import CHANNELS, Reading
 
 UNFAMILIAR = "unfamiliar content"
 _MANY = 12
@@ -39,15 +39,15 @@ def diagnose(
 class _Case:
     def __init__(self, readings: Reading, limits: Limits, known: Collection[str]) -> None:
         median = np.sort(readings.astype(float), axis=0)[len(readings) // 2]
-        self.norms, self.flat = limits.norms, limits.is_flat(median)
+        self.reference, self.flat = limits.reference, limits.is_flat(median)
         self.value: dict[str, float] = dict(zip(CHANNELS, median.tolist(), strict=True))
         sustained, sporadic = limits.excess(median)
         # One upload in ten is past any limit for a sustained change, so a few of them must go further.
-        ratios = sporadic if self.norms.independent and len(readings) < _MANY else sustained
+        ratios = sporadic if self.reference.independent and len(readings) < _MANY else sustained
         # Frames that are known to be odd take the best reason on offer. Of the others, some of the many
         # channels will be near a limit by chance.
-        known_odd = len(readings) >= _MANY or self.value["surprise"] > odd_above(self.norms)
-        self.least = 0.7 if known_odd else 2.0 if self.norms.independent else 1.0
+        known_odd = len(readings) >= _MANY or self.value["surprise"] > odd_above(self.reference)
+        self.least = 0.7 if known_odd else 2.0 if self.reference.independent else 1.0
         self._over = {side: ratio for side, ratio in zip(SIDES, ratios, strict=True) if side[0] not in known}
 
     def over(self, name: str, sign: int = +1) -> float:
@@ -55,7 +55,7 @@ class _Case:
         return float(self._over.get((name, sign), 0.0))
 
     def usual(self, name: str) -> float:
-        return self.norms.spreads[name].at(0.5)
+        return self.reference.spreads[name].at(0.5)
 
     def times(self, name: str) -> float:
         """For the channels that are logarithms."""
@@ -75,9 +75,9 @@ def _flat(case: _Case) -> _Cause:
 
 
 def _resized(case: _Case, latest: Score) -> _Cause:
-    if case.norms.size is None or case.over("resized") < 1:
+    if case.reference.size is None or case.over("resized") < 1:
         return None
-    width, height = case.norms.size
+    width, height = case.reference.size
     return (
         "resolution changed",
         f"Frames are {latest.width}×{latest.height}; the baseline's were {width}×{height}.",
@@ -159,5 +159,5 @@ def _hue(case: _Case) -> str:
 
 
 def _unfamiliar(case: _Case) -> tuple[str, str]:
-    surprise, normal = case.value["surprise"], case.norms.band[1]
+    surprise, normal = case.value["surprise"], case.reference.band[1]
     return UNFAMILIAR, f"Surprise is {surprise:.1f}; 99% of normal frames stay under {normal:.1f}."

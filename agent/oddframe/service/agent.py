@@ -6,19 +6,19 @@ from contextlib import ExitStack, closing
 
 import torch
 
+from oddframe.baselines.file import Baseline
 from oddframe.config.settings import Settings
 from oddframe.imaging.pool import Pool
-from oddframe.ingest.envelope import Envelope
-from oddframe.ingest.stream import Stream
-from oddframe.scoring.baseline import Baseline
+from oddframe.inputs.envelope import Envelope
+from oddframe.inputs.stream import Stream
 from oddframe.service.jobs import Jobs, Reload
 from oddframe.service.learner import Learner
 from oddframe.service.live_sources import LiveSources
+from oddframe.service.metrics import Metrics
 from oddframe.service.pictures import PictureKeeper
 from oddframe.service.pipeline import OpenBatch, Pipeline
 from oddframe.service.rule_runner import RuleRunner
 from oddframe.service.scorers import Scorers
-from oddframe.service.vitals import Vitals
 from oddframe.store.database import Database
 from oddframe.store.samples import Samples
 
@@ -35,9 +35,9 @@ class Agent:
         device: str = "auto",
         workers: int | None = None,
         reload: Reload | None = None,
-        vitals: Vitals | None = None,
+        metrics: Metrics | None = None,
     ) -> None:
-        vitals = vitals or Vitals()
+        metrics = metrics or Metrics()
         self._stopping = stopping = threading.Event()
         samples, scorers = Samples(in_memory=not settings.pictures.keep), Scorers(db, device)
         sources = LiveSources(db, samples, scorers, settings, baseline)
@@ -47,11 +47,11 @@ class Agent:
             pool.start()
             self._pictures = resources.enter_context(closing(PictureKeeper(db, scorers, settings)))
             learner = Learner(db, samples, scorers, self._pictures, settings, device, stopping)
-            jobs = Jobs(db, RuleRunner(db, samples, settings), learner, vitals, settings, reload, stopping)
+            jobs = Jobs(db, RuleRunner(db, samples, settings), learner, metrics, settings, reload, stopping)
             self._jobs = resources.enter_context(closing(jobs))
             self._resources = resources.pop_all()
         self._pipeline = Pipeline(
-            self._envelope, sources, pool, scorers, db, samples, self._pictures, vitals, stopping
+            self._envelope, sources, pool, scorers, db, samples, self._pictures, metrics, stopping
         )
         # The pool has the other cores, and torch's threads would spin on them.
         torch.set_num_threads(max(1, pool.workers // 4))

@@ -5,11 +5,11 @@ from concurrent.futures import BrokenExecutor, Future
 
 from loky import ProcessPoolExecutor
 
+from oddframe.baselines.file import Baseline
 from oddframe.errors import FitError
 from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.baseline import Baseline
+from oddframe.imaging.preprocessing import Preprocessing
 
 # A worker that its agent has left behind ends after this long.
 _IDLE_SECONDS = 10
@@ -19,11 +19,13 @@ class FitProcess:
     def __init__(self) -> None:
         self._executor: ProcessPoolExecutor | None = None
 
-    def begin(self, frames: list[bytes], recipe: Recipe, time_budget: float, device: str) -> None:
+    def begin(
+        self, frames: list[bytes], preprocessing: Preprocessing, time_budget: float, device: str
+    ) -> None:
         self._executor = self._executor or ProcessPoolExecutor(
             1, timeout=_IDLE_SECONDS, initializer=os.setsid, env={"OMP_NUM_THREADS": "1"}
         )
-        self._fitted: Future[bytes] = self._executor.submit(_fit, frames, recipe, time_budget, device)
+        self._fitted: Future[bytes] = self._executor.submit(_fit, frames, preprocessing, time_budget, device)
 
     def result(self, wait: float) -> Baseline | None:
         try:
@@ -40,10 +42,10 @@ class FitProcess:
             self._executor = None
 
 
-def _fit(frames: list[bytes], recipe: Recipe, time_budget: float, device: str) -> bytes:
-    from oddframe.scoring.fitting.frames import fit
+def _fit(frames: list[bytes], preprocessing: Preprocessing, time_budget: float, device: str) -> bytes:
+    from oddframe.baselines.fitting.frames import fit
 
     prepared = list(map(Prepared.from_bytes, frames))
     # The codecs may have been upgraded since the frames were stored.
-    compress([(frame, recipe) for frame in prepared])
-    return fit(prepared, recipe, time_budget=time_budget, device=device).to_bytes()
+    compress([(frame, preprocessing) for frame in prepared])
+    return fit(prepared, preprocessing, time_budget=time_budget, device=device).to_bytes()

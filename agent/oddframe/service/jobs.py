@@ -10,11 +10,11 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from oddframe.config.settings import Settings
 from oddframe.errors import ConfigError, OddframeError
-from oddframe.notify.courier import Courier
+from oddframe.notify.dispatcher import Dispatcher
 from oddframe.notify.receivers import REMIND_EVERY
 from oddframe.service.learner import Learner
+from oddframe.service.metrics import Metrics
 from oddframe.service.rule_runner import RuleRunner
-from oddframe.service.vitals import Vitals
 from oddframe.store import retention
 from oddframe.store.database import Database
 
@@ -33,14 +33,14 @@ class Jobs:
         db: Database,
         rules: RuleRunner,
         learner: Learner,
-        vitals: Vitals,
+        metrics: Metrics,
         settings: Settings,
         reload: Reload | None,
         stopping: threading.Event,
     ) -> None:
-        self._db, self._rules, self._learner, self._vitals = db, rules, learner, vitals
+        self._db, self._rules, self._learner, self._metrics = db, rules, learner, metrics
         self._settings, self._reload, self._stopping = settings, reload, stopping
-        self._courier = Courier(db, settings)
+        self._dispatcher = Dispatcher(db, settings)
         self._ending = threading.Event()
         # Without `misfire_grace_time=None`, a job that is a second late is dropped.
         self._scheduler = BackgroundScheduler(
@@ -49,7 +49,7 @@ class Jobs:
         self._every(1, self._alert)
         self._every(2, learner.step)
         self._every(60, self._retain)
-        self._every(REMIND_EVERY, self._courier.remind)
+        self._every(REMIND_EVERY, self._dispatcher.remind)
         if reload:
             self._every(2, self._reconfigure)
 
@@ -63,15 +63,15 @@ class Jobs:
             pass
         while self._rules.step(last=input_ended):
             pass
-        self._courier.flush()
+        self._dispatcher.flush()
         if input_ended:
-            self._courier.persist(_LAST_RETRIES, self._stopping)
+            self._dispatcher.persist(_LAST_RETRIES, self._stopping)
 
     def close(self) -> None:
         self._stopping.set()
         self._halt()
         self._learner.close()
-        self._courier.close()
+        self._dispatcher.close()
 
     def _halt(self) -> None:
         self._ending.set()
@@ -91,10 +91,10 @@ class Jobs:
         self._scheduler.add_job(job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
 
     def _alert(self) -> bool:
-        with self._vitals.stage("rules").time():
+        with self._metrics.stage("rules").time():
             more = self._rules.step()
-        self._vitals.rules_passed()
-        self._courier.dispatch()
+        self._metrics.rules_passed()
+        self._dispatcher.dispatch()
         return more
 
     def _retain(self) -> bool:
@@ -105,7 +105,7 @@ class Jobs:
             settings = self._reload and self._reload()
             if not settings:
                 return
-            self._courier.configure(settings)
+            self._dispatcher.configure(settings)
         except ConfigError as error:
             log.error("the changed settings are refused, and the old rules stay", error=str(error))
             return

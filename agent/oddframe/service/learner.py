@@ -6,12 +6,12 @@ from pathlib import Path
 
 import structlog
 
+from oddframe.baselines.stored import store_baseline
 from oddframe.config.settings import Settings
 from oddframe.errors import BaselineError, FitError, ImageError
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.records import Score
-from oddframe.scoring.stored import store_baseline
 from oddframe.service.fit_process import FitProcess
 from oddframe.service.pictures import Candidate, PictureKeeper
 from oddframe.service.scorers import Scorers
@@ -67,18 +67,20 @@ class Learner:
         self._process.close()
 
     def _learn(self, source: Source) -> None:
-        learn, recipe = self._settings.learn, Recipe.of(self._settings.images, source.name)
+        learn, preprocessing = self._settings.learn, Preprocessing.of(self._settings.images, source.name)
         with self._db.write() as connection:
             rows = self._samples.oldest(connection, source.id, learn.frames)
             # Prepared under settings that have changed since.
-            if stale := [row.frame_id for row in rows if row.recipe != recipe.model_dump_json()]:
+            if stale := [
+                row.frame_id for row in rows if row.preprocessing != preprocessing.model_dump_json()
+            ]:
                 self._samples.remove(connection, stale)
                 sources.update(connection, source.id, fit_lease_until=None)
                 return
         log.info("learning a baseline", source=source.name, frames=len(rows))
         used = [row.frame_id for row in rows]
         try:
-            self._process.begin([row.content for row in rows], recipe, learn.time_budget, self._device)
+            self._process.begin([row.content for row in rows], preprocessing, learn.time_budget, self._device)
             while (baseline := self._process.result(wait=1)) is None:
                 stopping = self._stopping.is_set()
                 with self._db.write() as connection:
@@ -110,13 +112,17 @@ class Learner:
     def _catch_up(self, source: Source) -> None:
         """Score the frames that came while the baseline was being learnt."""
         scorer = self._scorers.get(source.baselines[-1])
-        recipe = scorer.baseline.recipe.model_dump_json()
+        preprocessing = scorer.baseline.preprocessing.model_dump_json()
         while not self._stopping.is_set():
             with self._db.read() as connection:
                 rows = self._samples.oldest(connection, source.id, _CATCH_UP)
             if not rows:
                 return
-            usable = {row.frame_id: Prepared.from_bytes(row.content) for row in rows if row.recipe == recipe}
+            usable = {
+                row.frame_id: Prepared.from_bytes(row.content)
+                for row in rows
+                if row.preprocessing == preprocessing
+            }
             with self._scorers.lock:
                 scores = scorer.score(list(usable.values()))
             results: dict[int, Score | str] = {

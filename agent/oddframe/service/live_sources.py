@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from oddframe.baselines.file import Baseline
+from oddframe.baselines.scorer import Scorer
+from oddframe.baselines.stored import store_baseline
 from oddframe.config.service import LearnSettings
 from oddframe.config.settings import Settings
 from oddframe.errors import BaselineError
-from oddframe.imaging.recipe import Recipe
-from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.scorer import Scorer
-from oddframe.scoring.stored import store_baseline
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.service.scorers import Scorers
 from oddframe.store import baselines, sources
 from oddframe.store.database import Database
@@ -32,7 +32,7 @@ class LiveSource:
     id: int
     name: str
     fps: float | None
-    recipe: Recipe
+    preprocessing: Preprocessing
     """What a new baseline is learnt with."""
     learn: LearnSettings
     scorers: list[Scorer] = field(default_factory=list)
@@ -115,7 +115,9 @@ class LiveSources:
             live = self._by_name.get(source.name) or self._open(source)
             if source.baselines != [scorer.baseline.hash for scorer in live.scorers]:
                 live.scorers = self._scorers_of(source)
-                if any(scorer.baseline.recipe.mask != live.recipe.mask for scorer in live.scorers):
+                if any(
+                    scorer.baseline.preprocessing.mask != live.preprocessing.mask for scorer in live.scorers
+                ):
                     log.warning(
                         "the mask differs from the baseline's, and applies from the next baseline",
                         source=live.name,
@@ -132,9 +134,9 @@ class LiveSources:
 
     def _open(self, source: sources.Source) -> LiveSource:
         settings, name = self._settings, source.name
-        recipe = Recipe.of(settings.images, name)
+        preprocessing = Preprocessing.of(settings.images, name)
         live = self._by_name[name] = LiveSource(
-            source.id, name, settings.intake.fps_cap(name), recipe, settings.learn
+            source.id, name, settings.intake.fps_cap(name), preprocessing, settings.learn
         )
         if not source.baselines:
             log.info("warming up", source=source.name, frames=self._settings.learn.frames)

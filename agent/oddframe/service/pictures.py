@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import structlog
 
+from oddframe.baselines.scorer import Scorer
 from oddframe.config.settings import Settings
 from oddframe.errors import ImageError, StoreError
 from oddframe.imaging.prepare import prepare
@@ -25,7 +26,6 @@ from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.thumbnail import thumbnail
 from oddframe.records import Payload, Picture, Score
 from oddframe.rules.episodes import Episode, follow
-from oddframe.scoring.scorer import Scorer
 from oddframe.service.scorers import Scorers
 from oddframe.store import pictures
 from oddframe.store.database import Database
@@ -85,7 +85,7 @@ class _Shortlist:
         if (period := int(now // _PERIOD)) > self.period:
             yield from ((due, False) for due in self.due(everything=True))
             self.period, self.rankings = period, (_Ranking(), _Ranking())
-        self.episode = follow(self.episode, now, score, candidate.scorer.baseline.norms)
+        self.episode = follow(self.episode, now, score, candidate.scorer.baseline.reference)
         episode = self.episode.started_at if self.episode else (candidate.frame_id,)
         self.rankings[0].offer(episode, score.surprise, candidate)
         self.rankings[1].offer(episode, score.scene.s, candidate)
@@ -160,12 +160,17 @@ class PictureKeeper:
         )
 
     def _thumbnail(self, candidate: Candidate) -> bytes:
-        image, recipe, limits = candidate.image, candidate.scorer.baseline.recipe, self._settings.images
+        image, preprocessing, limits = (
+            candidate.image,
+            candidate.scorer.baseline.preprocessing,
+            self._settings.images,
+        )
         with suppress(ImageError):
             # A file may have been rewritten since it was scored.
             changed = (
-                isinstance(image, Path) and prepare(image, recipe, limits).digest != candidate.views.digest
+                isinstance(image, Path)
+                and prepare(image, preprocessing, limits).digest != candidate.views.digest
             )
             if image is not None and not changed:
-                return thumbnail(image, limits, recipe.mask)
+                return thumbnail(image, limits, preprocessing.mask)
         return thumbnail(candidate.views.scene, limits)

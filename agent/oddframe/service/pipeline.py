@@ -9,18 +9,18 @@ from typing import NamedTuple, TypeVar
 
 import structlog
 
+from oddframe.baselines.scorer import score_each
 from oddframe.errors import StoreError, StreamError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.worker import Result
-from oddframe.ingest.envelope import Envelope
-from oddframe.ingest.stream import Batch
-from oddframe.scoring.scorer import score_each
+from oddframe.inputs.envelope import Envelope
+from oddframe.inputs.stream import Batch
 from oddframe.service.live_sources import LiveSources
+from oddframe.service.metrics import Metrics
 from oddframe.service.pictures import PictureKeeper
 from oddframe.service.scorers import Scorers
 from oddframe.service.task import Task
-from oddframe.service.vitals import Vitals
-from oddframe.store import feeds, frames
+from oddframe.store import frames, watermarks
 from oddframe.store.database import Database
 from oddframe.store.samples import Samples
 
@@ -47,12 +47,12 @@ class Pipeline:
     db: Database
     samples: Samples
     pictures: PictureKeeper
-    vitals: Vitals
+    metrics: Metrics
     stopping: threading.Event
 
     def begin(self, batch: Batch) -> OpenBatch:
         """Hand the batch's images to the pool, which works on them while the batch before is finished."""
-        with self.vitals.stage("open").time():
+        with self.metrics.stage("open").time():
             opened = self._patiently(lambda: self.envelope.open(batch.messages))
             sources = self._patiently(lambda: self.sources.named(dict.fromkeys(f.source for f in opened)))
             keys = {message.position: message.key for message in batch.messages}
@@ -62,37 +62,39 @@ class Pipeline:
 
     def finish(self, begun: OpenBatch) -> None:
         batch, names, tasks, prepared = begun
-        with self.vitals.stage("prepare").time():
+        with self.metrics.stage("prepare").time():
             results = iter(prepared.result())
             for task in tasks:
                 task.take_views(results)
-        with self.vitals.stage("model").time():
+        with self.metrics.stage("model").time():
             self._score(tasks)
-        with self.vitals.stage("store").time():
+        with self.metrics.stage("store").time():
             added = self._patiently(lambda: self._store(batch, tasks))
-        with self.vitals.stage("pictures").time():
+        with self.metrics.stage("pictures").time():
             self.pictures.consider(filter(None, (task.candidate(frame) for frame, task in added.items())))
-        self.vitals.stored(batch, list(added.values()), names)
+        self.metrics.stored(batch, list(added.values()), names)
 
     def _score(self, tasks: Sequence[Task]) -> None:
         turns = [(task, scorer) for task in tasks for scorer in task.scorers]
         with self.scorers.lock:
-            scores = score_each([(scorer, task.views[scorer.baseline.recipe]) for task, scorer in turns])
+            scores = score_each(
+                [(scorer, task.views[scorer.baseline.preprocessing]) for task, scorer in turns]
+            )
         for (task, scorer), score in zip(turns, scores, strict=True):
             task.take_score(scorer, score)
 
     def _store(self, batch: Batch, tasks: Sequence[Task]) -> dict[int, Task]:
         """In one transaction. Returns, by id, the frames that are new as opposed to replayed."""
-        files = [message.position for message in batch.messages if message.position.partition < 0]
+        files = [message.position for message in batch.messages if message.position.input == "file"]
         with self.db.write() as connection:
             now = time.time()
             added = frames.add(connection, tasks, now)
             self.samples.add(
                 connection, [kept for frame, task in added.items() if (kept := task.sample(frame))]
             )
-            feeds.record_files(connection, files, [path for mark in batch.marks for path in mark.gone])
-            feeds.record_gaps(connection, [gap for mark in batch.marks for gap in mark.gaps], now)
-            feeds.advance(connection, [feed for mark in batch.marks for feed in mark.progress], now)
+            watermarks.record_files(connection, files, [path for mark in batch.marks for path in mark.gone])
+            watermarks.record_gaps(connection, [gap for mark in batch.marks for gap in mark.gaps], now)
+            watermarks.advance(connection, [feed for mark in batch.marks for feed in mark.progress], now)
         return added
 
     def _patiently(self, step: Callable[[], T]) -> T:

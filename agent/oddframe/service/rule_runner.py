@@ -14,16 +14,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import RULE, TopK
 from oddframe.config.settings import Settings
+from oddframe.notify.router import Router
 from oddframe.records import Alert, Observation
 from oddframe.rules.engine import Engine
 from oddframe.rules.episodes import Episode, follow
 from oddframe.rules.incidents import suspect
 from oddframe.rules.windows import Windows
-from oddframe.scoring.stored import stored_norms
-from oddframe.service.announcer import Announcer
-from oddframe.store import facts, feeds, observations, rollups, sources, watches
+from oddframe.store import metadata, observations, rollups, rule_states, sources, watermarks
 from oddframe.store.database import Database, lock
 from oddframe.store.frames import LATENESS
 from oddframe.store.observations import Waiting
@@ -38,25 +38,27 @@ _TICK_EVERY = 5.0
 def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Windows]]:
     """Each `top_k` rule's open windows, which are saved afterwards if they have changed."""
     rules = {f"top_k {rule.name}": rule for rule in settings.rules if isinstance(rule, TopK)}
-    saved = {name: facts.get(connection, name) for name in rules}
+    saved = {name: metadata.get(connection, name) for name in rules}
     windows = {name: Windows(rule, saved[name]) for name, rule in rules.items()}
     yield list(windows.values())
     for name, each in windows.items():
         if (state := each.save()) != saved[name]:
-            facts.put(connection, name, state)
+            metadata.put(connection, name, state)
 
 
 class RuleRunner:
     def __init__(self, db: Database, samples: Samples, settings: Settings) -> None:
         self._db, self._samples = db, samples
-        self._norms = lru_cache(maxsize=4096)(lambda digest: stored_norms(db, digest))
+        self._reference = lru_cache(maxsize=4096)(lambda digest: stored_reference(db, digest))
         self._ticked_at = 0.0
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
-        self._current = settings, Engine(settings.rules, self._norms)
+        self._current = settings, Engine(settings.rules, self._reference)
         with self._db.write() as connection:
-            facts.put(connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules])
+            metadata.put(
+                connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules]
+            )
 
     def step(self, *, last: bool = False) -> bool:
         """One pass; says whether frames are left. With `last` the input has ended, and nothing is waited for."""
@@ -79,10 +81,10 @@ class RuleRunner:
                 )
                 for each in windows:
                     changes += each.close(now, early=True) if last and not more else each.close(seen_until)
-            announcer = Announcer(connection, settings, everyone.values(), now)
-            announcer.record(changes)
+            router = Router(connection, settings, everyone.values(), now)
+            router.record(changes)
             if tick:
-                announcer.release_held()
+                router.release_held()
                 self._ticked_at = now
         return more
 
@@ -90,7 +92,7 @@ class RuleRunner:
         self, connection: sa.Connection, now: float, last: bool
     ) -> tuple[list[Waiting], set[int], float]:
         """The frames that are due, the sources that are held back, and the time up to which all else is seen."""
-        clock = feeds.clock(connection, now)
+        clock = watermarks.clock(connection, now)
         # Frames that waited for a new baseline come before those that were scored with it at once.
         if held := self._samples.waiting_sources(connection):
             held -= {source.id for source in sources.every(connection) if source.learning}
@@ -118,7 +120,7 @@ class RuleRunner:
         windows: Sequence[Windows],
         watermark: float | None,
     ) -> list[Alert]:
-        saved = watches.load(connection, by_source)
+        saved = rule_states.load(connection, by_source)
         changes, rows, runs = [], [], []
         for source_id, frames in by_source.items():
             if not frames and source_id not in saved:
@@ -128,7 +130,7 @@ class RuleRunner:
                 sources.update(connection, source_id, retired=False)
             # With no rules, its open alerts resolve and what the rules remembered is dropped.
             resting = everyone[source_id].retired and not frames
-            watch = (Engine((), self._norms) if resting else engine).resume(name, old.get("state"))
+            watch = (Engine((), self._reference) if resting else engine).resume(name, old.get("state"))
             changes += watch.observe(frames)
             if watermark:
                 changes += watch.tick(watermark)
@@ -151,7 +153,7 @@ class RuleRunner:
             }
             if row != old:
                 rows.append(row)
-        watches.save(connection, rows, runs)
+        rule_states.save(connection, rows, runs)
         return changes
 
     def _episodes(
@@ -163,7 +165,7 @@ class RuleRunner:
         touched: list[Episode] = []
         for frame in frames:
             if frame.score:
-                own = follow(episode, frame.event_time, frame.score, self._norms(frame.score.baseline))
+                own = follow(episode, frame.event_time, frame.score, self._reference(frame.score.baseline))
                 if own and not (touched and touched[-1] is own):
                     touched.append(episode := own)
                 for each in windows:

@@ -3,8 +3,8 @@
 import threading
 from weakref import WeakValueDictionary
 
-from oddframe.scoring.baseline import Baseline
-from oddframe.scoring.scorer import Scorer
+from oddframe.baselines.file import Baseline
+from oddframe.baselines.scorer import Scorer
 from oddframe.store import baselines
 from oddframe.store.database import Database
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oddframe.config.settings import Settings
-from oddframe.ingest.folder import FolderStream, storable
-from oddframe.ingest.stream import Stream
-from oddframe.store import facts, feeds
+from oddframe.inputs.folder import FolderStream, storable
+from oddframe.inputs.stream import Stream
+from oddframe.store import metadata, watermarks
 from oddframe.store.database import Database
 
 
 def folder_stream(db: Database, settings: Settings, folder: Path) -> Stream:
     folder = folder.resolve()
     with db.read() as connection:
-        known = feeds.known_files(connection, storable(str(folder)).rstrip(os.sep) + os.sep)
-        floors = feeds.floors(connection)
+        known = watermarks.known_files(connection, storable(str(folder)).rstrip(os.sep) + os.sep)
+        floors = watermarks.floors(connection)
     return FolderStream(folder, settings.batch, known, floors, settings.images.max_bytes)
 
 
@@ -29,10 +29,10 @@ def kafka_stream(
     until_idle: bool,
 ) -> Stream:
     """The group is by default the database's own: offsets say what is stored, so they hold for one database only."""
-    from oddframe.ingest.kafka import KafkaStream
+    from oddframe.inputs.kafka import KafkaStream
 
     with db.read() as connection:
-        group, floors = group or facts.get(connection, "identity"), feeds.floors(connection)
+        group, floors = group or metadata.get(connection, "identity"), watermarks.floors(connection)
     return KafkaStream(
         servers, topics, group, settings.kafka_client, settings.batch, floors, report_drained=until_idle
     )

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from oddframe.baselines.scorer import Scorer
 from oddframe.errors import ImageError
 from oddframe.imaging.prepared import Prepared
-from oddframe.imaging.recipe import Recipe
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.worker import Job, Result
 from oddframe.records import Frame, Outcome, Score
-from oddframe.scoring.scorer import Scorer
 from oddframe.service.live_sources import LiveSource
 from oddframe.service.pictures import Candidate
 from oddframe.store.samples import Sample
@@ -18,16 +18,16 @@ from oddframe.store.samples import Sample
 @dataclass(slots=True)
 class Task(Outcome):
     jobs: Sequence[Job] = ()
-    """One for each recipe that the frame is needed in; nearly always that is one."""
+    """One for each preprocessing that the frame is needed in; nearly always that is one."""
     scorers: Sequence[Scorer] = ()
-    sampled: Recipe | None = None
+    sampled: Preprocessing | None = None
     """Set if its views are to be kept for learning."""
-    views: dict[Recipe, Prepared] = field(default_factory=dict)
+    views: dict[Preprocessing, Prepared] = field(default_factory=dict)
     scorer: Scorer | None = None
 
     @classmethod
     def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
-        task = cls(frame, source.id, "warming", scattered=key != frame.source.encode())
+        task = cls(frame, source.id, "warming", unkeyed=key != frame.source.encode())
         # Bad messages are thinned like the rest, or a cap would multiply their share and `rejects` would page.
         if not source.admits(frame.event_time):
             task.status, task.error = "skipped", frame.error
@@ -35,18 +35,18 @@ class Task(Outcome):
             task.status, task.error = "rejected", frame.error
         else:
             task.scorers = source.scorers
-            task.sampled = source.recipe if source.wants_sample(frame.event_time) else None
-            recipes = [scorer.baseline.recipe for scorer in source.scorers]
-            if task.sampled or not recipes:
-                recipes.append(source.recipe)
-            task.jobs = [(frame.image, recipe) for recipe in dict.fromkeys(recipes)]
+            task.sampled = source.preprocessing if source.wants_sample(frame.event_time) else None
+            wanted = [scorer.baseline.preprocessing for scorer in source.scorers]
+            if task.sampled or not wanted:
+                wanted.append(source.preprocessing)
+            task.jobs = [(frame.image, preprocessing) for preprocessing in dict.fromkeys(wanted)]
         return task
 
     def take_views(self, results: Iterator[Result]) -> None:
         """The next result for each of its jobs."""
-        for (_, recipe), result in zip(self.jobs, results, strict=False):
+        for (_, preprocessing), result in zip(self.jobs, results, strict=False):
             if isinstance(result, Prepared):
-                self.views[recipe] = result
+                self.views[preprocessing] = result
             else:
                 self.status, self.error, self.scorers, self.sampled = "rejected", str(result), (), None
 
@@ -60,13 +60,13 @@ class Task(Outcome):
     def sample(self, frame_id: int) -> Sample | None:
         if not self.sampled:
             return None
-        recipe, views = self.sampled.model_dump_json(), self.views[self.sampled].to_bytes()
-        return Sample(frame_id, self.source_id, self.frame.event_time, recipe, views)
+        preprocessing, views = self.sampled.model_dump_json(), self.views[self.sampled].to_bytes()
+        return Sample(frame_id, self.source_id, self.frame.event_time, preprocessing, views)
 
     def candidate(self, frame_id: int) -> Candidate | None:
         if not (self.score and self.scorer):
             return None
-        views = self.views[self.scorer.baseline.recipe]
+        views = self.views[self.scorer.baseline.preprocessing]
         return Candidate(
             frame_id, self.source_id, self.frame.event_time, self.score, views, self.scorer, self.frame.image
         )

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from oddframe.store import timeline
-from oddframe.store.tables import feeds, minutes, sources
+from oddframe.store.tables import minutes, sources, watermarks
 
 _STEPS, _MINUTES_A_STEP = 30, 2
 _RATE_MINUTES = 5
@@ -29,7 +29,7 @@ class Activity:
 
 def agent_seen_at(connection: sa.Connection) -> float | None:
     """When an agent last reported on its input, which it does even when there is none."""
-    seen: float | None = connection.scalar(sa.select(sa.func.max(feeds.c.touched_at)))
+    seen: float | None = connection.scalar(sa.select(sa.func.max(watermarks.c.touched_at)))
     return seen
 
 

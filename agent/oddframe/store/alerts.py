@@ -18,13 +18,13 @@ class StoredAlert:
 
     alert: Alert
     first_rule: str
-    told: list[str]
+    notified: list[str]
     held: bool = False
     acknowledged_at: float | None = None
 
 
 def save(connection: sa.Connection, incident: StoredAlert) -> None:
-    done = {"first_rule": incident.first_rule, "told": incident.told, "held": incident.held}
+    done = {"first_rule": incident.first_rule, "notified": incident.notified, "held": incident.held}
     upsert(connection, alerts, [asdict(incident.alert) | done])
 
 
@@ -83,4 +83,4 @@ def fired_by_rule(connection: sa.Connection, since: float) -> Counter[str]:
 def _incident(row: Any) -> StoredAlert:
     alert = Alert(**{field.name: getattr(row, field.name) for field in fields(Alert)})
     alert.frames = [Suspect(**suspect) for suspect in row.frames]
-    return StoredAlert(alert, row.first_rule, row.told, row.held, row.acknowledged_at)
+    return StoredAlert(alert, row.first_rule, row.notified, row.held, row.acknowledged_at)

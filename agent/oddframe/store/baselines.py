@@ -34,10 +34,10 @@ def add(
     digest: str,
     content: bytes,
     summary: Mapping[str, Any],
-    norms: Mapping[str, Any],
+    reference: Mapping[str, Any],
     now: float,
 ) -> None:
-    row = {"hash": digest, "content": content, "summary": summary, "norms": norms, "created_at": now}
+    row = {"hash": digest, "content": content, "summary": summary, "reference": reference, "created_at": now}
     connection.execute(insert(connection, baselines).on_conflict_do_nothing(), row)
 
 
@@ -53,10 +53,10 @@ def content(connection: sa.Connection, prefix: str) -> bytes:
     return found[0]
 
 
-def norms(db: Database, digest: str) -> dict[str, Any]:
+def reference(db: Database, digest: str) -> dict[str, Any]:
     with db.read() as connection:
         found: dict[str, Any] = connection.execute(
-            sa.select(baselines.c.norms).where(baselines.c.hash == digest)
+            sa.select(baselines.c.reference).where(baselines.c.hash == digest)
         ).scalar_one()
     return found
 

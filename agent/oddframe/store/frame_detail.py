@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from oddframe.errors import InputError
-from oddframe.records import Observation
+from oddframe.records import Observation, Position
+from oddframe.store.frames import POSITION
 from oddframe.store.observations import COLUMNS, observation
 from oddframe.store.tables import frames, sources
 
@@ -15,11 +16,9 @@ from oddframe.store.tables import frames, sources
 @dataclass(frozen=True, slots=True)
 class StoredFrame:
     seen: Observation
+    position: Position
     source_id: int
     source: str
-    origin: str
-    partition: int
-    offset: int
     item: int
     message_id: str | None
     meta: dict[str, Any] | None
@@ -27,9 +26,10 @@ class StoredFrame:
 
 _ROWS = sa.select(
     *COLUMNS,
+    *POSITION,
     frames.c.source_id,
     sa.select(sources.c.name).where(sources.c.id == frames.c.source_id).scalar_subquery(),
-    *frames.c["origin", "origin_partition", "origin_offset", "item", "message_id", "meta"],
+    *frames.c["item", "message_id", "meta"],
 )
 
 
@@ -76,4 +76,8 @@ def latest(connection: sa.Connection, source_id: int, count: int) -> list[Observ
 
 
 def _read(connection: sa.Connection, query: Any) -> list[StoredFrame]:
-    return [StoredFrame(observation(row), *row[len(COLUMNS) :]) for row in connection.execute(query).all()]
+    start, end = len(COLUMNS), len(COLUMNS) + len(POSITION)
+    return [
+        StoredFrame(observation(row), Position(*row[start:end]), *row[end:])
+        for row in connection.execute(query).all()
+    ]

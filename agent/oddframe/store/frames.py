@@ -13,12 +13,14 @@ from oddframe.text import printable
 
 _Outcome = TypeVar("_Outcome", bound=Outcome)
 # Frames wait for slower partitions, so that the rules see them in order, but one that is stuck must not hold up
-# every alert. A scattered source waits longer: seen out of order, its one fault would be two incidents.
+# every alert. An unkeyed source waits longer: seen out of order, its one fault would be two incidents.
 _LONGEST_WAIT = {False: 30.0, True: 600.0}
 LATENESS = 10.0
-"""A producer's batches reach their partitions at different moments, so scattered frames wait this long too."""
+"""A producer's batches reach their partitions at different moments, so unkeyed frames wait this long too."""
 _LONGEST_ERROR = 1000
 _IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
+POSITION = frames.c["input", "origin", "origin_partition", "origin_offset", "stamp"]
+"""The fields of a Position, in order."""
 
 
 def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> dict[int, _Outcome]:
@@ -29,6 +31,7 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
     rows = [
         dict(
             zip(_IDENTITY, identity, strict=True),
+            input=outcome.frame.position.input,
             source_id=outcome.source_id,
             event_time=outcome.frame.event_time,
             hour=int(outcome.frame.event_time // HOUR),
@@ -80,7 +83,7 @@ def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: f
 
 def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:
     """In event time: each frame's time and, if it came from a file, the file's path."""
-    file = sa.case((frames.c.origin_partition < 0, frames.c.origin))
+    file = sa.case((frames.c.input == "file", frames.c.origin))
     query = sa.select(frames.c.id, frames.c.event_time, file).where(frames.c.id.in_(ids))
     return {
         frame: (time, path)
@@ -89,8 +92,8 @@ def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tupl
 
 
 def _turn(frame_id: int, outcome: Outcome, now: float) -> dict[str, Any]:
-    arrived_at, wait = outcome.frame.arrived_at, _LONGEST_WAIT[outcome.scattered]
-    if outcome.scattered:
+    arrived_at, wait = outcome.frame.arrived_at, _LONGEST_WAIT[outcome.unkeyed]
+    if outcome.unkeyed:
         arrived_at = max(arrived_at, min(outcome.frame.event_time, arrived_at) + LATENESS)
     return {
         "frame_id": frame_id,

@@ -15,7 +15,7 @@ class Sample(NamedTuple):
     frame_id: int
     source_id: int
     event_time: float
-    recipe: str
+    preprocessing: str
     content: bytes
 
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from oddframe.errors import InputError
 from oddframe.store.database import lock
-from oddframe.store.tables import alerts, hours, samples, sources, watches
+from oddframe.store.tables import alerts, hours, rule_states, samples, sources
 
 OVERFLOW = "(other)"
 """The one source that all names past the limit share."""
@@ -84,7 +84,7 @@ def lease_fit(connection: sa.Connection, source_id: int, now: float, seconds: fl
 
 
 def overview(connection: sa.Connection) -> list[Overview]:
-    last_seen = dict(connection.execute(sa.select(watches.c.source_id, watches.c.last_seen)).all())
+    last_seen = dict(connection.execute(sa.select(rule_states.c.source_id, rule_states.c.last_seen)).all())
     count = sa.select(samples.c.source_id, sa.func.count()).group_by(samples.c.source_id)
     collected = dict(connection.execute(count).all())
     firing: dict[str, set[str]] = {}

@@ -48,14 +48,14 @@ def _required(name: str, kind: Any) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
-metadata = MetaData()
+SCHEMA = MetaData()
 
 # Single values: the database's identity, the rules in force, how far each top_k rule has come.
-facts = Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", Json))
+metadata = Table("metadata", SCHEMA, Column("name", Text, primary_key=True), _required("value", Json))
 
 sources = Table(
     "sources",
-    metadata,
+    SCHEMA,
     Column("id", Integer, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     _required("created_at", Time),
@@ -75,18 +75,18 @@ sources = Table(
 
 baselines = Table(
     "baselines",
-    metadata,
+    SCHEMA,
     Column("hash", Text, primary_key=True),
     _required("created_at", Time),
     _required("summary", Json),
-    _required("norms", Json),
+    _required("reference", Json),
     _required("content", LargeBinary),
 )
 
 # Each set of normals that a source has had.
 versions = Table(
     "versions",
-    metadata,
+    SCHEMA,
     Column("id", Integer, primary_key=True),
     _required("source_id", Integer),
     _required("baselines", Json),
@@ -97,7 +97,7 @@ versions = Table(
 
 frames = Table(
     "frames",
-    metadata,
+    SCHEMA,
     Column("id", Id, primary_key=True),
     _required("source_id", Integer),
     _required("status", Text),
@@ -105,6 +105,7 @@ frames = Table(
     _required("hour", Integer),
     _required("arrived_at", Time),
     _required("stored_at", Time),
+    Column("input", Text, nullable=False, server_default="kafka"),
     _required("origin", Text),
     _required("origin_partition", Integer),
     _required("origin_offset", BigInteger),
@@ -141,10 +142,10 @@ frames = Table(
 # sequence values out of order.
 pending = Table(
     "pending",
-    metadata,
+    SCHEMA,
     Column("frame_id", Id, primary_key=True, autoincrement=False),
     _required("source_id", Integer),
-    # For a scattered source, later by up to `frames.LATENESS`, which puts its frames in event time.
+    # For an unkeyed source, later by up to `frames.LATENESS`, which puts its frames in event time.
     _required("arrived_at", Time),
     # When it stops waiting for slower partitions.
     _required("due_at", Time),
@@ -154,9 +155,9 @@ pending = Table(
 )
 
 # What the rules remember of each source.
-watches = Table(
-    "watches",
-    metadata,
+rule_states = Table(
+    "rule_states",
+    SCHEMA,
     Column("source_id", Integer, primary_key=True, autoincrement=False),
     _required("last_seen", Time),
     _required("state", LargeBinary),
@@ -167,7 +168,7 @@ watches = Table(
 def _rollup(name: str) -> Table:
     return Table(
         name,
-        metadata,
+        SCHEMA,
         # Whole minutes or hours since the epoch.
         Column("period", Integer, primary_key=True, autoincrement=False),
         Column("source_id", Integer, primary_key=True, autoincrement=False),
@@ -186,7 +187,7 @@ hours = _rollup("hours")
 # Runs of neighbouring frames that show one thing. A frame that is in none stands alone.
 episodes = Table(
     "episodes",
-    metadata,
+    SCHEMA,
     Column("source_id", Integer, primary_key=True, autoincrement=False),
     Column("started_at", Time, primary_key=True),
     _required("ended_at", Time),
@@ -196,18 +197,18 @@ episodes = Table(
 # The views of frames that wait for a baseline.
 samples = Table(
     "samples",
-    metadata,
+    SCHEMA,
     Column("frame_id", Id, primary_key=True, autoincrement=False),
     _required("source_id", Integer),
     _required("event_time", Time),
-    _required("recipe", Text),
+    _required("preprocessing", Text),
     _required("content", LargeBinary),
     Index("samples_source", "source_id", "event_time", "frame_id"),
 )
 
 pictures = Table(
     "pictures",
-    metadata,
+    SCHEMA,
     Column("frame_id", Id, primary_key=True, autoincrement=False),
     _required("source_id", Integer),
     _required("event_time", Time),
@@ -226,7 +227,7 @@ pictures = Table(
 
 alerts = Table(
     "alerts",
-    metadata,
+    SCHEMA,
     Column("id", Text, primary_key=True),
     _required("rule", Text),
     _required("kind", Text),
@@ -242,7 +243,7 @@ alerts = Table(
     # `rule` may change to a more telling one; what receivers know the alert by must not.
     _required("first_rule", Text),
     # The receivers that have been told that it fired.
-    _required("told", Json),
+    _required("notified", Json),
     # Its source was muted when it fired.
     _required("held", Boolean),
     Column("acknowledged_at", Time),
@@ -253,7 +254,7 @@ alerts = Table(
 
 outbox = Table(
     "outbox",
-    metadata,
+    SCHEMA,
     Column("id", Text, primary_key=True),
     _required("receiver", Text),
     _required("state", Text),
@@ -265,9 +266,9 @@ outbox = Table(
 )
 
 # How far each partition or folder has been stored; see `records.Progress`.
-feeds = Table(
-    "feeds",
-    metadata,
+watermarks = Table(
+    "watermarks",
+    SCHEMA,
     Column("name", Text, primary_key=True),
     _required("reached", Time),
     _required("complete_until", Time),
@@ -277,7 +278,7 @@ feeds = Table(
 # Offsets that the broker no longer had when the agent came to them.
 gaps = Table(
     "gaps",
-    metadata,
+    SCHEMA,
     Column("feed", Text, primary_key=True),
     Column("first_offset", BigInteger, primary_key=True, autoincrement=False),
     Column("next_offset", BigInteger, primary_key=True, autoincrement=False),
@@ -285,4 +286,4 @@ gaps = Table(
 )
 
 # The files that have rows. It outlasts retention, which would otherwise have old files scored again.
-files = Table("files", metadata, Column("path", Text, primary_key=True), _required("stamp", BigInteger))
+files = Table("files", SCHEMA, Column("path", Text, primary_key=True), _required("stamp", BigInteger))

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from oddframe.records import Input, Position
 from oddframe.store.database import in_parts
 from oddframe.store.episodes import holding
 from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, sources
@@ -37,17 +38,22 @@ class OddFrame:
     s: float
     nll: float
     complexity: float
+    message_id: str | None
+    input: Input
     origin: str
     partition: int
     offset: int
-    message_id: str | None
     episode_frames: int
     """How many frames this one stands for."""
 
     @property
+    def position(self) -> Position:
+        return Position(self.input, self.origin, self.partition, self.offset, 0)
+
+    @property
     def place(self) -> str:
         """The file, or topic/partition@offset."""
-        return self.origin if self.partition < 0 else f"{self.origin}/{self.partition}@{self.offset}"
+        return str(self.position)
 
 
 class _Cell(NamedTuple):
@@ -95,7 +101,7 @@ def top(
             break
     columns = frames.c[
         *("event_time", "surprise", "s", "nll", "complexity"),
-        *("origin", "origin_partition", "origin_offset", "message_id"),
+        *("message_id", "input", "origin", "origin_partition", "origin_offset"),
     ]
     query = sa.select(frames.c.id, sources.c.name, *columns).join(sources, sources.c.id == frames.c.source_id)
     order = list(sizes)

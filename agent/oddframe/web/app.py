@@ -24,7 +24,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(db: Database, access: Access, vitals: probes.Vitals | None = None) -> FastAPI:
+def create_app(db: Database, access: Access, metrics: probes.Metrics | None = None) -> FastAPI:
     context = Context(db, access)
 
     @asynccontextmanager
@@ -48,7 +48,7 @@ def create_app(db: Database, access: Access, vitals: probes.Vitals | None = None
     for module in (scores, frames, sources, alerts, rules, baselines, status):
         app.include_router(module.router, prefix="/api", responses=_PROBLEMS, dependencies=bearer)
     app.include_router(session.router, prefix="/api", responses=_PROBLEMS)
-    app.include_router(probes.router(db, vitals))
+    app.include_router(probes.router(db, metrics))
     console.mount(app)
     for kind in _STATUS:
         app.add_exception_handler(kind, _refused)

@@ -15,10 +15,10 @@ from typing import Any, Literal, NamedTuple
 import structlog
 from loky import ProcessPoolExecutor
 
+from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import RULE
 from oddframe.rules.backtest import backtest
-from oddframe.scoring.stored import stored_norms
-from oddframe.store import facts, frame_detail, sources
+from oddframe.store import frame_detail, metadata, sources
 from oddframe.store.database import Database
 
 FRAMES, FRAMES_EACH = 200_000, 50_000
@@ -56,7 +56,7 @@ class Backtests:
 
     def current(self) -> Status:
         with self._db.read() as connection:
-            rules = facts.get(connection, "rules") or []
+            rules = metadata.get(connection, "rules") or []
         with self._lock:
             if self._status.state == "running" and self._future.done():
                 self._collect()
@@ -107,7 +107,7 @@ def replay(url: str, tables: list[Any]) -> Result:
             if seen:
                 counts.append(len(seen))
                 spans.append(seen[-1].event_time - seen[0].event_time)
-            alerts = backtest(rules, lambda key: stored_norms(db, key), source.name, seen)
+            alerts = backtest(rules, lambda key: stored_reference(db, key), source.name, seen)
             fired |= {alert.id: {alert.rule, *alert.also} for alert in alerts}
     by_rule = Counter(name for names in fired.values() for name in names)
     return Result(

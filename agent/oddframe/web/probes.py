@@ -11,11 +11,11 @@ from pydantic import BaseModel
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from oddframe.errors import StoreError
-from oddframe.store import alerts, facts, outbox
+from oddframe.store import alerts, metadata, outbox
 from oddframe.store.database import Database
 
 
-class Vitals(Protocol):
+class Metrics(Protocol):
     """What a running agent says of itself."""
 
     @property
@@ -31,7 +31,7 @@ class Health(BaseModel):
     """The word ok, or what is wrong."""
 
 
-def router(db: Database, vitals: Vitals | None) -> APIRouter:
+def router(db: Database, metrics: Metrics | None) -> APIRouter:
     routes = APIRouter(tags=["operations"])
     stored = _Stored(db)
 
@@ -39,17 +39,17 @@ def router(db: Database, vitals: Vitals | None) -> APIRouter:
     @routes.get("/healthz", response_model=Health, responses={503: {"model": Health}})
     async def liveness() -> Response:
         """Fails when the agent has stalled and should be restarted. Needs no token."""
-        return _health(vitals.stalled() if vitals else None)
+        return _health(metrics.stalled() if metrics else None)
 
     @routes.get("/readyz", response_model=Health, responses={503: {"model": Health}})
     def readiness() -> Response:
         """Fails while the agent is starting or has stopped storing, or the database does not answer. Needs no token."""
-        return _health((vitals.unready() if vitals else None) or _database_trouble(db))
+        return _health((metrics.unready() if metrics else None) or _database_trouble(db))
 
-    @routes.get("/metrics", response_class=PlainTextResponse)
-    def metrics() -> Response:
+    @routes.get("/metrics", name="metrics", response_class=PlainTextResponse)
+    def prometheus() -> Response:
         """In Prometheus's text format."""
-        own = generate_latest(vitals.registry) if vitals else b""
+        own = generate_latest(metrics.registry) if metrics else b""
         return Response(own + generate_latest(stored), media_type=CONTENT_TYPE_LATEST)
 
     return routes
@@ -62,7 +62,7 @@ def _health(trouble: str | None) -> Response:
 def _database_trouble(db: Database) -> str | None:
     try:
         with db.read() as connection:
-            facts.get(connection, "rules")
+            metadata.get(connection, "rules")
     except StoreError:
         # Anyone may ask, so the error, which names the server, stays out.
         return "the database does not answer"

@@ -11,7 +11,7 @@ from oddframe.errors import ConfigError
 from oddframe.store.database import Database
 from oddframe.web.access import Access, is_loopback
 from oddframe.web.app import create_app
-from oddframe.web.probes import Vitals
+from oddframe.web.probes import Metrics
 
 _GRACE = 3
 
@@ -23,13 +23,13 @@ def serving(
     host: str,
     port: int,
     token: str | None,
-    vitals: Vitals | None = None,
+    metrics: Metrics | None = None,
     names: Collection[str] = (),
 ) -> Iterator[str]:
     """Yields the base URL. Port 0 picks a free one. `names` are further host names that requests may use."""
     with closing(_listen(host, port, guarded=bool(token))) as listener:
         config = uvicorn.Config(
-            create_app(db, Access(token, [host, *names]), vitals),
+            create_app(db, Access(token, [host, *names]), metrics),
             ws="none",
             log_config=None,
             access_log=False,

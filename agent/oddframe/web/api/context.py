@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from oddframe.baselines.stored import stored_reference
 from oddframe.rules.limits import Limits
-from oddframe.scoring.stored import stored_norms
 from oddframe.store.database import Database
 from oddframe.web.access import Access
 from oddframe.web.backtests import Backtests
@@ -17,7 +17,7 @@ class Context:
         self.db, self.access = db, access
         self.backtests = Backtests(db)
         # A baseline never changes. This reads on a connection of its own, so call it outside a transaction.
-        self.limits = lru_cache(maxsize=4096)(lambda digest: Limits(stored_norms(db, digest)))
+        self.limits = lru_cache(maxsize=4096)(lambda digest: Limits(stored_reference(db, digest)))
 
 
 async def _context(request: Request) -> Context:

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from oddframe.scoring.heatmap import heat_map, legend
+from oddframe.reports.heatmap import heat_map, legend
 from oddframe.store import alerts, frame_detail, picture_search
 from oddframe.web.api.alerts import AlertRow, alert_rows
 from oddframe.web.api.context import Shared
@@ -68,11 +68,11 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         normal = picture_search.normal(connection, stored.source_id, began)
         shown = frame_detail.several(connection, picture_search.showing(connection, [stored]).values())
         firing = alert_rows(connection, during)
-    views, norms = {}, score and shared.limits(score.baseline).norms
-    if score and norms:
+    views, reference = {}, score and shared.limits(score.baseline).reference
+    if score and reference:
         for name, prefix, view in (("scene", "", score.scene), ("detail", "detail_", score.detail)):
             if view:
-                spreads = {each: norms.spreads.get(prefix + each) for each in ("nll", "complexity", "s")}
+                spreads = {each: reference.spreads.get(prefix + each) for each in ("nll", "complexity", "s")}
                 usual: dict[str, Any] = {f"usual_{each}": s and s.at(0.5) for each, s in spreads.items()}
                 views[name] = View(
                     nll=view.nll, complexity=view.complexity, s=view.s, lengths=dict(view.lengths), **usual

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter
 
-from oddframe.store import alerts, facts
+from oddframe.store import alerts, metadata
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Page, Shape, Time
 
@@ -43,7 +43,7 @@ class Backtest(Shape):
 def list_rules(shared: Shared) -> Page[RuleRow]:
     """As the agent last loaded them."""
     with shared.db.read() as connection:
-        tables = facts.get(connection, "rules") or []
+        tables = metadata.get(connection, "rules") or []
         fired = alerts.fired_by_rule(connection, time.time() - _WEEK)
     return Page(
         items=[

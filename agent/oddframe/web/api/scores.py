@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
 
+from oddframe.baselines.verdict import verdict
 from oddframe.records import Status
-from oddframe.scoring.verdict import verdict
 from oddframe.store import frame_detail, picture_search, sources
 from oddframe.store.frame_detail import StoredFrame
 from oddframe.store.top import Ranking, top
@@ -135,7 +135,7 @@ def list_scores(
 
 
 def row(frame: StoredFrame) -> dict[str, Any]:
-    seen, score, kafka = frame.seen, frame.seen.score, frame.partition >= 0
+    seen, score = frame.seen, frame.seen.score
     return {
         "frame": seen.frame_id,
         "source": frame.source,
@@ -145,10 +145,7 @@ def row(frame: StoredFrame) -> dict[str, Any]:
         "error": seen.error,
         "surprise": score and score.surprise,
         **{name: score and getattr(score.scene, name) for name in ("s", "nll", "complexity")},
-        "kafka_topic": frame.origin if kafka else None,
-        "kafka_partition": frame.partition if kafka else None,
-        "kafka_offset": frame.offset if kafka else None,
-        "file": None if kafka else frame.origin,
+        **frame.position.columns(),
         "item": frame.item,
         "message_id": frame.message_id,
     }

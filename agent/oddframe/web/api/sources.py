@@ -156,10 +156,10 @@ def retire_source(shared: Shared, source: SourceId) -> SourceRow:
 
 
 def band(shared: Context, baselines: Sequence[str]) -> Band | None:
-    norms = [shared.limits(digest).norms for digest in baselines]
-    if not norms:
+    reference = [shared.limits(digest).reference for digest in baselines]
+    if not reference:
         return None
-    return Band(low=min(each.band[0] for each in norms), high=max(map(odd_above, norms)))
+    return Band(low=min(each.band[0] for each in reference), high=max(map(odd_above, reference)))
 
 
 def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:

@@ -1,0 +1,1 @@
+"""Detectors turn a frame into named channels."""

@@ -1,0 +1,1 @@
+"""Where edges and colours usually lie."""

@@ -1,0 +1,1 @@
+"""The paper's detector: likelihood against compressed length."""

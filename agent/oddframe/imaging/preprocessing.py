@@ -1,0 +1,30 @@
+"""All that decides what a prepared frame holds. A baseline stores it, so scoring repeats what fitting did."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from oddframe.config.base import Section, matches
+from oddframe.config.images import COMPRESSORS, Box, ImageSettings
+
+
+class Preprocessing(Section):
+    compressors: tuple[str, ...] = COMPRESSORS
+    mask: tuple[Box, ...] = ()
+    large: int | None = None
+    """The side of the view for pretrained features, where one is wanted."""
+    detail: bool = True
+    bit_depth: int | None = None
+    wavelets: int = Field(default=2, exclude=True)
+    """JPEG 2000's levels. Not stored: a baseline's fingerprint tells how many it was fitted with."""
+
+    @classmethod
+    def of(cls, settings: ImageSettings, source: str | None = None) -> Preprocessing:
+        """Every mask whose name or glob matches applies. With no source, that is the one named "*"."""
+        mask = tuple(
+            box
+            for pattern, boxes in settings.masks.items()
+            if matches(source or "", pattern)
+            for box in boxes
+        )
+        return cls(compressors=settings.compressors, mask=mask, bit_depth=settings.bit_depth)

@@ -1,5 +1,0 @@
-"""Opens messages: finds their images, and the source, time and id that go with each."""
-
-from oddframe.ingest.envelope.opening import Envelope
-
-__all__ = ["Envelope"]

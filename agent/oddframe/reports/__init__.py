@@ -1,0 +1,1 @@
+"""Pages and pictures for people: evaluations and heat maps."""

@@ -1,0 +1,75 @@
+"""What the agent tells of its own work: metrics, health, and the log of what it could not score."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Sequence
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from oddframe.inputs.stream import Batch
+from oddframe.records import Outcome
+
+log = structlog.get_logger()
+
+# A stream reports at least every 30 s, even when it has nothing to read.
+_UNREADY_AFTER = 45.0
+_STALLED_AFTER = 300.0
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._frames = Counter("oddframe_frames", "Frames stored.", ["source", "status"], registry=registry)
+        self._lost = Counter(
+            "oddframe_lost_offsets", "Offsets deleted before they were read.", registry=registry
+        )
+        self._lag = Gauge(
+            "oddframe_lag_messages", "Messages that this replica has yet to read.", registry=registry
+        )
+        self._stages = Histogram(
+            "oddframe_stage_seconds", "Time a batch spends in a stage.", ["stage"], registry=registry
+        )
+        self._started_at = time.monotonic()
+        self._done_at: dict[str, float | None] = {"batch was stored": None, "pass of the rules ended": None}
+
+    def stage(self, name: str) -> Histogram:
+        return self._stages.labels(name)
+
+    def stored(self, batch: Batch, added: Sequence[Outcome], names: dict[int, str]) -> None:
+        counts = Tally((outcome.source_id, outcome.status) for outcome in added)
+        for (source, status), count in counts.items():
+            self._frames.labels(names[source], status).inc(count)
+        if rejects := [outcome for outcome in added if outcome.status == "rejected"]:
+            log.warning(
+                "rejected", frames=len(rejects), source=rejects[0].frame.source, error=rejects[0].error
+            )
+        for mark in batch.marks:
+            for gap in mark.gaps:
+                first, after = gap.first_offset, gap.next_offset
+                log.error(
+                    "messages were deleted before they were read", feed=gap.feed, first=first, next=after
+                )
+                self._lost.inc(after - first)
+            if mark.lag is not None:
+                self._lag.set(mark.lag)
+        if batch.messages or any(mark.lag is not None for mark in batch.marks):
+            self._done_at["batch was stored"] = time.monotonic()
+
+    def rules_passed(self) -> None:
+        self._done_at["pass of the rules ended"] = time.monotonic()
+
+    def unready(self) -> str | None:
+        """Why the agent is not doing its job just now, or None."""
+        return "starting" if None in self._done_at.values() else self._overdue(_UNREADY_AFTER)
+
+    def stalled(self) -> str | None:
+        """Why the agent should be restarted, or None."""
+        return self._overdue(_STALLED_AFTER)
+
+    def _overdue(self, seconds: float) -> str | None:
+        for event, done_at in self._done_at.items():
+            if (waited := time.monotonic() - (done_at or self._started_at)) > seconds:
+                return f"no {event} in {waited:.0f} s"
+        return None

@@ -1,0 +1,16 @@
+"""Single named values."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from oddframe.store.database import upsert
+from oddframe.store.tables import metadata
+
+
+def get(connection: sa.Connection, name: str) -> Any:
+    return connection.scalar(sa.select(metadata.c.value).where(metadata.c.name == name))
+
+
+def put(connection: sa.Connection, name: str, value: object) -> None:
+    upsert(connection, metadata, [{"name": name, "value": value}])
