@@ -13,7 +13,6 @@ from oddframe.records import Frame, Outcome, Position, Progress
 from oddframe.service.rule_runner import RuleRunner
 from oddframe.store import frames, metadata, sources, tables, watermarks
 from oddframe.store.database import Database
-from oddframe.store.samples import Samples
 from oddframe.store.tables import COMPRESSORS, HOUR, Time
 
 SOURCES = 40
@@ -39,8 +38,8 @@ _NOISE = _table("noise", ["i"], i=tables.Id, surprise=sa.Double, s=sa.Double)
 
 def load(db, rows, every, end, baseline, score, picture):
     """`rows` frames up to `end`, one from each source `every` so many seconds. A larger load only begins earlier."""
-    from oddframe.baselines.stored import store_baseline
-    from oddframe.store import baselines
+    from oddframe.baselines import lifecycle
+    from oddframe.baselines.stored import change, store_baseline
 
     ticks = rows // SOURCES
     times = [end - (ticks - 1 - n) * every for n in range(ticks)]
@@ -48,9 +47,7 @@ def load(db, rows, every, end, baseline, score, picture):
         store_baseline(connection, baseline)
         sources.register(connection, [f"camera-{n:02}" for n in range(1, SOURCES + 1)], times[0])
         for source in sources.every(connection):
-            baselines.activate(
-                connection, source, baseline.hash, besides=False, origin="learnt", now=times[0]
-            )
+            change(connection, source.id, lifecycle.adopt, baseline.hash, origin="learnt")
         _scratch.create_all(connection)
         _plan(connection, times, picture)
         for index in tables.frames.indexes:
@@ -220,7 +217,7 @@ def _roll_up_hours(connection):
 def write(url, scores, stop, written):
     """The agent's own writes and its pass of the rules, with the model left out. Counts frames in `written`."""
     with Database(url) as db:
-        rules, began = RuleRunner(db, Samples(in_memory=False), Settings()), time.time()
+        rules, began = RuleRunner(db, Settings()), time.time()
         for n, score in enumerate(itertools.cycle(scores)):
             if stop.wait(began + n / LIVE_FPS - time.time()):
                 return

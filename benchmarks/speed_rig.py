@@ -14,8 +14,9 @@ import sqlalchemy as sa
 from kafka import KafkaProducer
 
 from benchmarks.speed_inputs import twins
-from oddframe.baselines.stored import store_baseline
-from oddframe.store import baselines, sources
+from oddframe.baselines import lifecycle
+from oddframe.baselines.stored import change, store_baseline
+from oddframe.store import sources
 from oddframe.store.database import Database
 from oddframe.store.tables import frames
 from tests.support.agents import count, produce, query, toml, write_files
@@ -154,6 +155,4 @@ class Rig:
                 store_baseline(connection, baseline)
                 sources.register(connection, [name := f"cam-{number}"], 0.0)
                 source = sources.named(connection, name)
-                baselines.activate(
-                    connection, source, baseline.hash, besides=False, origin="imported", now=0.0
-                )
+                change(connection, source.id, lifecycle.adopt, baseline.hash, origin="imported")

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from oddframe.baselines.fitting.reference import measure_reference
 
+from oddframe.baselines.fitting.reference import measure_reference
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
 from oddframe.detectors.camera.signals import Look

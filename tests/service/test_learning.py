@@ -19,16 +19,17 @@ def statuses(db):
 def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_scored(
     db, db_url, tmp_path, normal
 ):
-    write_files(folder := tmp_path / "cam", normal[:70])
+    write_files(folder := tmp_path / "cam", normal[:50])
     drain(db, folder, learn=LEARN)
     (source,) = rows("sources", "--db", db_url)
-    assert (source["state"], source["warming"]) == ("warming up", 70)
+    assert (source["state"], source["warming"]) == ("warming up", 50)
 
-    write_files(folder, [*normal[70:200], *pngs(noise_images(40)), *normal[200:400]], first=70)
+    write_files(folder, [*normal[50:200], *pngs(noise_images(40)), *normal[200:400]], first=50)
     drain(db, folder, learn=LEARN)
     (source,) = rows("sources", "--db", db_url)
-    assert (source["warming"], source["scored"]) == (120, 320)
-    assert statuses(db) == {"warming": 120, "scored": 320}
+    assert (source["warming"], source["scored"]) == (0, 440)
+    assert statuses(db) == {"scored": 440}
+    assert count(db, "frames WHERE collected") == 120
     assert count(db, "samples") == 0
     oddest = rows("top", "--db", db_url, "-k", 1)[0]["frame"]
     assert query(db, f"SELECT count(*) FROM pictures WHERE frame_id = {oddest}") == [(1,)]
@@ -46,12 +47,12 @@ def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_score
 def test_with_pictures_off_no_pixel_reaches_the_database(lite, tmp_path, normal):
     with lite.write() as connection:
         connection.exec_driver_sql("CREATE TABLE leaks (n)")
-        for table in ("samples", "pictures"):
-            leak = "BEGIN INSERT INTO leaks VALUES (1); END"
+        for table, when in {"samples": "length(NEW.content)", "pictures": "1"}.items():
+            leak = f"WHEN {when} BEGIN INSERT INTO leaks VALUES (1); END"
             connection.exec_driver_sql(f"CREATE TRIGGER leak_{table} AFTER INSERT ON {table} {leak}")
     write_files(tmp_path / "cam", normal[:150])
     drain(lite, tmp_path / "cam", learn=LEARN, pictures={"keep": False})
-    assert statuses(lite) == {"warming": 120, "scored": 30}
+    assert statuses(lite) == {"scored": 150}
     assert count(lite, "leaks") == 0
 
 
@@ -102,14 +103,14 @@ def test_a_damaged_stored_baseline_is_refused_at_the_start(lite, tmp_path, basel
     oddframe("baselines", "reset", "cam", "--db", lite.url)
     write_files(tmp_path / "cam", normal[3:130], first=3)
     drain(lite, tmp_path / "cam", learn=LEARN)
-    assert statuses(lite) == {"scored": 3 + 7, "warming": 120}
+    assert statuses(lite) == {"scored": 130}
 
 
 def test_the_highway_runs_through_a_folder_with_no_baseline_and_no_alert(data, tmp_path):
     url = f"sqlite:///{tmp_path}/highway.db"
     oddframe("run", "--folder", data / "cameras" / "highway", "--db", url, "--until-idle")
     (source,) = rows("sources", "--db", url)
-    assert (source["state"], source["warming"] + source["scored"], source["rejected"]) == ("normal", 1700, 0)
+    assert (source["state"], source["scored"], source["rejected"]) == ("normal", 1700, 0)
     assert rows("alerts", "--db", url) == []
     episodes, every = (rows("top", "--db", url, "-k", 5, *flag) for flag in ((), ("--every-frame",)))
     assert episodes[0]["id"] == every[0]["id"]

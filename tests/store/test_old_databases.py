@@ -68,7 +68,8 @@ def test_an_agent_carries_on_from_schema_0001(old_url, tmp_path, webhook):
             retention={"frames": "36500d"},
             receivers=[{"kind": "webhook", "url": webhook.url}],
         )
-        assert count(db, "frame_scores WHERE source = 'yard'") == 3
+        assert count(db, "frame_scores WHERE source = 'yard'") == 3 + 100
+        assert count(db, "frames WHERE collected AND id < 16") == 3
         assert count(db, "frame_scores WHERE source = 'gate'") == 11 + 230
     for state in ("firing", "resolved"):
         assert open_alert in [alert["id"] for alert in webhook.alerts(state)]

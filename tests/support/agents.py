@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from kafka import KafkaProducer
 
 from oddframe.config.settings import Settings
+from oddframe.inputs.folder import FolderStream
+from oddframe.inputs.kafka import KafkaStream
 from oddframe.service.agent import Agent
-from oddframe.service.streams import folder_stream, kafka_stream
 
 QUICK_REBALANCE = {"session_timeout_ms": 2000, "heartbeat_interval_ms": 300}
 
@@ -63,8 +64,8 @@ def toml(path, **keys):
 
 def _stream(db, settings, source, until_idle):
     if isinstance(source, tuple):
-        return kafka_stream(db, settings, source[0], source[1:], None, until_idle=until_idle)
-    return folder_stream(db, settings, source)
+        return KafkaStream(db, settings, source[0], source[1:], None, until_idle=until_idle)
+    return FolderStream(db, settings, source)
 
 
 def drain(db, source, baseline=None, **tables):

@@ -1,6 +1,7 @@
 import time
 
-from oddframe.store import baselines, sources
+from oddframe.baselines import lifecycle
+from oddframe.baselines.stored import change
 from tests.support.processes import wait_until
 from tests.web.fleet import FAULT, film, judge
 
@@ -26,10 +27,29 @@ def test_accepting_can_be_called_off_and_rolled_back(db, serve):
     assert client.post("/api/sources/1/roll-back").json()["learning"] is None
     film(db, "other", FAULT[:5], baseline="doubled")
     with db.write() as connection:
-        baselines.activate(
-            connection, sources.named(connection, "cam"), "doubled", besides=False, origin="", now=0
-        )
+        change(connection, 1, lifecycle.adopt, "doubled", origin="imported")
     assert client.post("/api/sources/1/roll-back").json()["baselines"] == ["camera"]
+
+
+def test_a_second_or_late_click_changes_nothing(db, serve):
+    film(db, "other", FAULT[:5], baseline="doubled")
+    for baseline in ("camera", "doubled", "camera"):
+        film(db, "cam", FAULT[:5], baseline=baseline)
+    client = serve(db)
+
+    def post(action, **body):
+        return client.post(f"/api/sources/2/{action}", json=body)
+
+    first = post("accept", besides=False, version=3).json()["attempt"]
+    assert post("roll-back", version=3).status_code == 409
+    assert [post("call-off", attempt=first).status_code for _ in range(2)] == [200, 409]
+    assert post("accept", besides=False).json()["attempt"] == first + 1
+    assert post("call-off", attempt=first).status_code == 409
+    assert [post("call-off").status_code for _ in range(2)] == [200, 409]
+    assert post("roll-back", version=3).json()["version"] == 2
+    assert "at version 2, not 3" in post("roll-back", version=3).json()["detail"]
+    assert post("accept", besides=False, version=3).status_code == 409
+    assert client.get("/api/sources/2").json()["baselines"] == ["doubled"]
 
 
 def test_a_new_rule_is_replayed_over_stored_frames_once(sqlite, serve):

@@ -1,18 +1,53 @@
-"""Puts a baseline into the database, and reads its reference back."""
+"""Baselines in the database: their files, and the steps of their life."""
 
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
 
 import sqlalchemy as sa
 
+from oddframe.baselines.lifecycle import Life, Version, abandon
 from oddframe.detectors.reference import Reference
-from oddframe.store import baselines
-from oddframe.store.database import Database
+from oddframe.store import baselines, samples, sources
+from oddframe.store.database import Database, lock
 
 if TYPE_CHECKING:
     from oddframe.baselines.file import Baseline
+
+_P = ParamSpec("_P")
+_STATE = ("baselines", "phase", "attempt", "learning", "origin", "problem", "wait_until")
+
+
+def change(
+    connection: sa.Connection,
+    source_id: int,
+    step: Callable[Concatenate[Life, _P], Life],
+    *arguments: _P.args,
+    **named: _P.kwargs,
+) -> Life:
+    """Take one step of `lifecycle`. Nothing else changes a source's versions or its attempt."""
+    lock(connection, "sources")
+    source, rows = sources.numbered(connection, source_id), baselines.history(connection, source_id)
+    history = tuple(Version(row.baselines, row.origin, row.withdrawn_at is not None) for row in rows)
+    before = Life(source.name, history, **{name: getattr(source, name) for name in _STATE})
+    after = step(before, *arguments, **named)
+    state = {name: getattr(after, name) for name in _STATE}
+    sources.update(connection, source_id, version=after.version, **state)
+    for version in after.history[len(history) :]:
+        baselines.add_version(connection, source_id, version.baselines, version.origin, time.time())
+    if after.version < before.version:
+        baselines.withdraw(connection, rows[before.version - 1].id, time.time())
+    if after.attempt != before.attempt or after.phase not in ("collecting", "fitting"):
+        samples.clear(connection, source_id, spare_unscored=bool(after.baselines))
+    return after
+
+
+def retire(connection: sa.Connection, source_id: int) -> None:
+    change(connection, source_id, abandon)
+    samples.clear(connection, source_id, spare_unscored=False)
+    sources.update(connection, source_id, retired=True)
 
 
 def store_baseline(connection: sa.Connection, baseline: Baseline) -> None:

@@ -1,5 +1,6 @@
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,6 +10,9 @@ from oddframe.errors import BaselineError
 from oddframe.text import iso
 
 _besides = click.option("--besides", is_flag=True, help="Keep the source's present normals as well.")
+_if_version = click.option(
+    "--if-version", "version", type=int, help="Refuse unless each source is still at this version."
+)
 
 
 @click.group("baselines")
@@ -63,65 +67,85 @@ def export(which: str, out: Path, db: str) -> None:
 @click.argument("file", type=PATH)
 @sources_argument
 @_besides
+@_if_version
 @db_option
-def import_(file: Path, names: tuple[str, ...], besides: bool, db: str) -> None:
+def import_(file: Path, names: tuple[str, ...], db: str, **options: Any) -> None:
     """Hold sources to the baseline in a file. They need not have sent a frame yet."""
     from oddframe.baselines.file import Baseline
-    from oddframe.baselines.stored import store_baseline
-    from oddframe.store import baselines, sources
+    from oddframe.baselines.lifecycle import adopt
+    from oddframe.baselines.stored import change, store_baseline
+    from oddframe.store import sources
     from oddframe.store.database import Database
 
     baseline = Baseline.load(file)
     with Database(db, create=True) as database, database.write() as connection:
+        sources.register(connection, list(names), time.time())
         store_baseline(connection, baseline)
-        sources.register(connection, list(names), now := time.time())
-        for name in names:
-            source = sources.named(connection, name)
-            baselines.activate(connection, source, baseline.hash, besides=besides, origin="imported", now=now)
+        for name in dict.fromkeys(names):
+            change(
+                connection,
+                sources.named(connection, name).id,
+                adopt,
+                baseline.hash,
+                origin="imported",
+                **options,
+            )
     click.echo(f"{baseline.hash} is now normal for {', '.join(names)}.", err=True)
 
 
 @command.command("accept")
 @sources_argument
 @_besides
+@_if_version
 @db_option
-def accept(names: tuple[str, ...], besides: bool, db: str) -> None:
+def accept(**arguments: Any) -> None:
     """Take what sources look like from now on as normal."""
-    from oddframe.store import baselines, sources
-    from oddframe.store.database import Database
-
-    with Database(db) as database, database.write() as connection:
-        for name in names:
-            baselines.accept(connection, sources.named(connection, name), besides=besides)
-    click.echo("The agent will learn from the next frames; `oddframe sources` shows how far it is.", err=True)
+    _change("accept", **arguments)
 
 
 @command.command("reset")
 @sources_argument
+@_if_version
 @db_option
-def reset(names: tuple[str, ...], db: str) -> None:
+def reset(**arguments: Any) -> None:
     """Drop sources' normals, so that they warm up again. For baselines that can no longer be loaded."""
-    from oddframe.store import baselines, sources
-    from oddframe.store.database import Database
+    _change("reset", **arguments)
 
-    with Database(db) as database, database.write() as connection:
-        for name in names:
-            baselines.reset(connection, sources.named(connection, name))
-    click.echo("The agent will learn from the next frames, and score none until then.", err=True)
+
+@command.command("call-off")
+@sources_argument
+@click.option("--if-attempt", "attempt", type=int, help="Refuse unless each source is still at this attempt.")
+@db_option
+def call_off(**arguments: Any) -> None:
+    """Stop learning a new baseline. This never withdraws one that is in use."""
+    _change("call_off", **arguments)
 
 
 @command.command("rollback")
 @sources_argument
+@_if_version
 @db_option
-def rollback(names: tuple[str, ...], db: str) -> None:
-    """Undo the last change to sources' normals. One that is still being learnt is called off."""
-    from oddframe.store import baselines, sources
+def rollback(**arguments: Any) -> None:
+    """Undo the last change to sources' normals. Without --if-version, one that is being learnt is called off."""
+    _change("roll_back", **arguments)
+
+
+def _change(step: str, names: tuple[str, ...], db: str, **options: Any) -> None:
+    """Takes a step of the life cycle for all the sources, or for none."""
+    from oddframe.baselines import lifecycle
+    from oddframe.baselines.stored import change
+    from oddframe.store import sources
     from oddframe.store.database import Database
 
     with Database(db) as database, database.write() as connection:
-        normals = {
-            name: baselines.roll_back(connection, sources.named(connection, name), time.time())
-            for name in names
-        }
-    for name, hashes in normals.items():
-        click.echo(f"{name} is held to {', '.join(hashes)}.", err=True)
+        ids = [sources.named(connection, name).id for name in dict.fromkeys(names)]
+        lives = [change(connection, each, getattr(lifecycle, step), **options) for each in ids]
+    for life in lives:
+        held = f"is held to version {life.version}: {', '.join(life.baselines)}"
+        click.echo(
+            f"{life.name} {held if life.baselines else 'has no baseline, and is not scored'}.", err=True
+        )
+        if life.learning:
+            click.echo(
+                f"Attempt {life.attempt} learns from its next frames; see `oddframe sources`.", err=True
+            )

@@ -20,7 +20,7 @@ from oddframe.cli.serve import host_names
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Watch this folder instead of Kafka.",
 )
-@click.option("--baseline", type=PATH, help="For every source. Without it, each learns its own.")
+@click.option("--baseline", type=PATH, help="For each source in this input. Without it, each learns its own.")
 @db_option
 @click.option("--until-idle", is_flag=True, help="End once the input is drained and the rules have seen it.")
 @click.option(
@@ -63,7 +63,7 @@ def command(
         raise click.UsageError("give either --kafka and --topic, or --folder")
     start_logging(log_format, log_level)
     from oddframe.baselines.file import Baseline
-    from oddframe.service import streams
+    from oddframe.inputs.stream import Stream
     from oddframe.service.metrics import Metrics
     from oddframe.store.database import Database
 
@@ -79,9 +79,13 @@ def command(
                 serving(database, host=host, port=port, token=token, metrics=metrics, names=names)
             )
         if folder:
-            stream = streams.folder_stream(database, tables, folder)
+            from oddframe.inputs.folder import FolderStream
+
+            stream: Stream = FolderStream(database, tables, folder)
         else:
-            stream = streams.kafka_stream(database, tables, str(kafka), topics, group, until_idle=until_idle)
+            from oddframe.inputs.kafka import KafkaStream
+
+            stream = KafkaStream(database, tables, str(kafka), topics, group, until_idle=until_idle)
         # It joins the group and reads ahead while torch is being imported.
         resources.enter_context(stream)
         from oddframe.service.agent import Agent

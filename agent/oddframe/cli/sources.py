@@ -5,7 +5,8 @@ from oddframe.cli.output import format_option, print_rows
 from oddframe.text import iso
 
 _STATUSES = ("scored", "rejected", "skipped", "warming")
-_COLUMNS = ("source", "state", "last_seen", *_STATUSES, "normals", "note")
+_LIFE = ("version", "attempt", "phase")
+_COLUMNS = ("source", "state", "last_seen", *_STATUSES, "normals", *_LIFE, "note")
 
 
 @click.command("sources")
@@ -23,6 +24,7 @@ def command(db: str, form: str) -> None:
         | totals.get(each.source.id, dict.fromkeys(_STATUSES, 0))
         | {
             "normals": len(each.source.baselines),
+            **{name: getattr(each.source, name) for name in _LIFE},
             "note": each.source.problem
             or (each.source.learning and f"learning: {each.collected} frames collected"),
         }

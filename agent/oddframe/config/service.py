@@ -32,7 +32,7 @@ class LearnSettings(Section):
     """The frames are picked evenly over at least this long."""
     time_budget: Duration = Field(60.0, ge=1)
     waiting: int = Field(10_000, ge=0)
-    """How many more frames of a source are kept, to be scored once its baseline is ready."""
+    """The input pauses while more frames than this wait for fits, besides those that are learnt from."""
 
 
 def _not_by_mistake(seconds: float) -> float:

@@ -10,9 +10,9 @@ from pathlib import Path
 from oddframe.config.service import LearnSettings
 from oddframe.config.settings import Settings
 from oddframe.demo.cameras import Camera
+from oddframe.inputs.folder import FolderStream
 from oddframe.service.agent import Agent
 from oddframe.service.metrics import Metrics
-from oddframe.service.streams import folder_stream
 from oddframe.store.database import Database
 
 _FPS = 5
@@ -71,5 +71,5 @@ class Demo:
 
     def _watch(self, metrics: Metrics, *, until_idle: bool) -> None:
         agent = Agent(self._db, self._settings, device=self._device, metrics=metrics)
-        with folder_stream(self._db, self._settings, self._folder) as stream:
+        with FolderStream(self._db, self._settings, self._folder) as stream:
             agent.run(stream, until_idle=until_idle)

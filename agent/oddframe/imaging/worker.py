@@ -22,6 +22,7 @@ from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError, OddframeError
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.processes import exit_with
 from oddframe.records import Payload
 
 Job: TypeAlias = "tuple[Payload | Path, Preprocessing]"
@@ -47,12 +48,11 @@ class Worker:
     def __init__(self, settings: ImageSettings) -> None:
         self._timeout = settings.timeout
         ours, theirs = socket.socketpair()
-        self._lifeline, lifeline = socket.socketpair()
         self._channel = _Channel(ours)
         self._process = get_context("loky").Process(
-            target=_serve, args=(theirs, lifeline, settings), env=_ENVIRONMENT, daemon=True
+            target=_serve, args=(theirs, os.getpid(), settings), env=_ENVIRONMENT, daemon=True
         )
-        with theirs, lifeline:
+        with theirs:
             self._process.start()
 
     @classmethod
@@ -95,7 +95,6 @@ class Worker:
         self.kill()
         self._process.join()
         self._channel.close()
-        self._lifeline.close()
 
 
 class _Channel:
@@ -119,14 +118,14 @@ class _Channel:
             self._stream.close()
 
 
-def _serve(end: socket.socket, lifeline: socket.socket, settings: ImageSettings) -> None:
+def _serve(end: socket.socket, parent: int, settings: ImageSettings) -> None:
     # A terminal or an init system signals the whole group, and the parent needs its workers to drain.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if sys.platform != "win32":
         # The model's one thread goes first. On equal terms the workers finish early, and their cores then idle.
         os.nice(5)
-    threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
+    exit_with(parent)
     # libpng remarks on every interlaced file, and Pillow on every damaged EXIF block.
     logging.getLogger("imagecodecs").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="PIL")
@@ -136,11 +135,3 @@ def _serve(end: socket.socket, lifeline: socket.socket, settings: ImageSettings)
     with contextlib.closing(_Channel(end)) as channel, contextlib.suppress(*_HUNG_UP):
         while True:
             channel.send(prepare_all(channel.receive(), settings))
-
-
-def _exit_with_parent(lifeline: socket.socket) -> None:
-    """Nothing is ever sent on the lifeline: it wakes when the parent's end closes, even after kill -9."""
-    lifeline.setblocking(True)
-    with contextlib.suppress(OSError):
-        lifeline.recv(1)
-    os._exit(0)

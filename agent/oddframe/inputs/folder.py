@@ -5,16 +5,18 @@ import re
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from natsort import natsort_keygen
 
-from oddframe.config.service import BatchSettings
+from oddframe.config.settings import Settings
 from oddframe.imaging.inputs import is_hidden, is_image_name
 from oddframe.inputs.stream import Batch, Mark, Stream
 from oddframe.records import NO_PARTITION, Message, Position, Progress
+from oddframe.store import watermarks
+from oddframe.store.database import Database
 
 # A file is read once two scans this far apart find it unchanged: it may still be being written.
 _SETTLE = 0.5
@@ -36,21 +38,15 @@ def storable(path: str) -> str:
 
 
 class FolderStream(Stream):
-    def __init__(
-        self,
-        folder: Path,
-        limits: BatchSettings,
-        known: Mapping[str, int],
-        floors: Mapping[str, float],
-        max_bytes: int,
-    ) -> None:
-        """`known` holds the stamp of each file that already has a row."""
-        super().__init__(limits)
-        self._folder, self._max_bytes = folder, max_bytes
-        self._name = storable(str(folder))
-        self._known = dict(known)
+    def __init__(self, db: Database, settings: Settings, folder: Path) -> None:
+        """Passes over the files that the database has rows for."""
+        super().__init__(settings.batch)
+        self._folder, self._max_bytes = folder.resolve(), settings.images.max_bytes
+        self._name = storable(str(self._folder))
         self._latest: dict[str, float] = {}
-        self._reached = floors.get(self._name, 0.0)
+        with db.read() as connection:
+            self._known = watermarks.known_files(connection, self._name.rstrip(os.sep) + os.sep)
+            self._reached = watermarks.floors(connection).get(self._name, 0.0)
 
     def commit(self, batch: Batch) -> None:
         """A file's row is all the record there is."""

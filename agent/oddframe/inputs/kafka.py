@@ -14,12 +14,14 @@ import structlog
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 from kafka.structs import MemberState, OffsetAndMetadata
 
-from oddframe.config.service import BatchSettings
+from oddframe.config.settings import Settings
 from oddframe.errors import StreamError
 from oddframe.inputs.partition import Partition
 from oddframe.inputs.stream import Batch, Mark, Stream
 from oddframe.kafka_client import connect, topic_ids
 from oddframe.records import Gap, Progress
+from oddframe.store import metadata, watermarks
+from oddframe.store.database import Database
 
 log = structlog.get_logger()
 
@@ -54,20 +56,22 @@ class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
 class KafkaStream(Stream):
     def __init__(
         self,
+        db: Database,
+        settings: Settings,
         servers: str,
         topics: Sequence[str],
-        group: str,
-        client: Mapping[str, object],
-        limits: BatchSettings,
-        floors: Mapping[str, float],
+        group: str | None,
         *,
-        report_drained: bool,
+        until_idle: bool,
     ) -> None:
-        super().__init__(limits)
-        self._servers, self._topics, self._group = servers, list(topics), group
-        self._floors, self._report_drained = floors, report_drained
-        self._client = dict(client)
-        self._gather = min(max(limits.age, _LEAST_GATHER), _MOST_GATHER)
+        """The group is by default the database's own: offsets say what is stored, so they hold for it alone."""
+        super().__init__(settings.batch)
+        with db.read() as connection:
+            self._group = group or metadata.get(connection, "identity")
+            self._floors = watermarks.floors(connection)
+        self._servers, self._topics, self._report_drained = servers, list(topics), until_idle
+        self._client = dict(settings.kafka_client)
+        self._gather = min(max(settings.batch.age, _LEAST_GATHER), _MOST_GATHER)
         # The client would jump over lost offsets without a word, so `_position` does the resetting.
         self._from_end = self._client.pop("auto_offset_reset", None) == "latest"
         self._partitions: dict[TopicPartition, Partition] = {}

@@ -46,12 +46,13 @@ class Agent:
             pool = resources.enter_context(Pool(settings.images, workers))
             pool.start()
             self._pictures = resources.enter_context(closing(PictureKeeper(db, scorers, settings)))
-            learner = Learner(db, samples, scorers, self._pictures, settings, device, stopping)
-            jobs = Jobs(db, RuleRunner(db, samples, settings), learner, metrics, settings, reload, stopping)
+            learner = Learner(db, samples, scorers, self._pictures, settings.learn, stopping)
+            learner.sweep()
+            jobs = Jobs(db, RuleRunner(db, settings), learner, metrics, settings, reload, stopping)
             self._jobs = resources.enter_context(closing(jobs))
             self._resources = resources.pop_all()
         self._pipeline = Pipeline(
-            self._envelope, sources, pool, scorers, db, samples, self._pictures, metrics, stopping
+            self._envelope, sources, pool, scorers, db, self._pictures, metrics, stopping
         )
         # The pool has the other cores, and torch's threads would spin on them.
         torch.set_num_threads(max(1, pool.workers // 4))
@@ -75,7 +76,11 @@ class Agent:
         while begun or not (drained or self._stopping.is_set()):
             batch = None
             if not (drained or self._stopping.is_set()):
-                batch = stream.take(wait=0 if begun else 0.5, most=self._envelope.batch_limit)
+                wait = 0 if begun else 0.5
+                if self._pipeline.must_pause():
+                    self._stopping.wait(wait)
+                else:
+                    batch = stream.take(wait, most=self._envelope.batch_limit)
             if batch:
                 begun.append(self._pipeline.begin(batch))
                 drained = until_idle and any(mark.drained for mark in batch.marks)

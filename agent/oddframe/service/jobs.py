@@ -3,13 +3,14 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from oddframe.config.settings import Settings
-from oddframe.errors import ConfigError, OddframeError
+from oddframe.errors import ConfigError, OddframeError, StoreError
 from oddframe.notify.dispatcher import Dispatcher
 from oddframe.notify.receivers import REMIND_EVERY
 from oddframe.service.learner import Learner
@@ -48,6 +49,7 @@ class Jobs:
         )
         self._every(1, self._alert)
         self._every(2, learner.step)
+        self._every(5, learner.sweep)
         self._every(60, self._retain)
         self._every(REMIND_EVERY, self._dispatcher.remind)
         if reload:
@@ -58,9 +60,11 @@ class Jobs:
 
     def finish(self, *, input_ended: bool) -> None:
         """Let the rules see what has been stored, and send what they raise."""
-        self._halt()
-        while input_ended and not self._stopping.is_set() and self._learner.step():
+        while input_ended and self._learner.step(input_ended=True):
             pass
+        self._halt()
+        with suppress(StoreError):
+            self._learner.sweep(leaving=True)
         while self._rules.step(last=input_ended):
             pass
         self._dispatcher.flush()

@@ -1,43 +1,51 @@
-"""This replica's picture of the sources: which baselines each is held to, and whether it is learning."""
+"""This replica's picture of the sources in its input: which baselines score each, and whether it collects frames."""
 
 import shlex
 import time
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import sqlalchemy as sa
 import structlog
 
+from oddframe.baselines import lifecycle
 from oddframe.baselines.file import Baseline
 from oddframe.baselines.scorer import Scorer
-from oddframe.baselines.stored import store_baseline
+from oddframe.baselines.stored import change, retire, store_baseline
 from oddframe.config.service import LearnSettings
 from oddframe.config.settings import Settings
 from oddframe.errors import BaselineError
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.records import Frame
+from oddframe.service.learner import has_enough
 from oddframe.service.scorers import Scorers
-from oddframe.store import baselines, sources
-from oddframe.store.database import Database
-from oddframe.store.samples import Samples
+from oddframe.store import samples, sources
+from oddframe.store.database import Database, lock
+from oddframe.store.samples import Sample, Samples
+from oddframe.store.sources import OVERFLOW, Source
 from oddframe.text import printable
 
 log = structlog.get_logger()
 
-_REFRESH_EVERY = 1.0
-# How long to wait before asking again whether a retired source has made room.
-_FULL_FOR = 300.0
+_REFRESH_SECONDS = 1.0
+_WARN_EVERY_SECONDS = 300.0
+# A source that this agent registered has this long to send a second message before it may lose its place.
+_GRACE_SECONDS = 3600.0
+_MOST_NAMES_WAITING = 10_000
 
 
 @dataclass(slots=True, eq=False)
 class LiveSource:
-    id: int
-    name: str
+    stored: Source
     fps: float | None
     preprocessing: Preprocessing
     """What a new baseline is learnt with."""
     learn: LearnSettings
     scorers: list[Scorer] = field(default_factory=list)
-    learning: bool = False
-    samples: int = 0
+    attempt: int = -1
+    """The one that `preprocessing` is for."""
+    collected: int = 0
     _slot: int = -1
     _sampled_at: float = 0.0
 
@@ -49,95 +57,145 @@ class LiveSource:
         return self._slot != previous
 
     def wants_sample(self, event_time: float) -> bool:
-        learn = self.learn
-        if not self.learning or self.samples >= learn.frames + (0 if self.scorers else learn.waiting):
+        phase, learn = self.stored.phase, self.learn
+        if phase not in ("collecting", "fitting"):
             return False
-        if self.samples < learn.frames and abs(event_time - self._sampled_at) < learn.over / learn.frames:
+        if phase == "fitting" or self.collected >= learn.frames:
+            return not self.scorers
+        if abs(event_time - self._sampled_at) < learn.over / learn.frames:
             return False
         self._sampled_at = event_time
-        self.samples += 1
+        self.collected += 1
         return True
 
 
 class LiveSources:
     def __init__(
-        self, db: Database, samples: Samples, scorers: Scorers, settings: Settings, given: Baseline | None
+        self, db: Database, kept: Samples, scorers: Scorers, settings: Settings, given: Baseline | None
     ) -> None:
-        self._db, self._samples, self._scorers, self._settings = db, samples, scorers, settings
+        self._db, self._samples, self._scorers, self._settings = db, kept, scorers, settings
         self._given = given
         self._by_name: dict[str, LiveSource] = {}
-        self._refreshed_at = 0.0
-        self._full_until = 0.0
-        if given:
-            with db.write() as connection:
+        self._unplaced: Counter[str] = Counter()
+        """Messages from each name that is past the limit."""
+        self._started_at, self._refreshed_at, self._warned_at = time.time(), 0.0, 0.0
+        self._waiting = 0
+        with db.write() as connection:
+            everyone = sources.every(connection)
+            if given:
                 store_baseline(connection, given)
-            # Kept loaded, so that a wrong device or model is refused at the start.
-            self._first_scorer = scorers.get(given.hash)
-        self._enrol([])
-        self._refresh()
+        # Loaded now, so that a damaged baseline or a wrong device is refused at the start.
+        self._loaded = [[scorers.get(given.hash)]] if given else list(map(self._scorers_of, everyone))
 
-    def named(self, names: Collection[str]) -> dict[str, LiveSource]:
-        """Each name's source, which for a name past the limit is the shared one."""
-        new = [name for name in names if name not in self._by_name]
-        if new and time.monotonic() > self._full_until:
+    def of(self, frames: Sequence[Frame]) -> dict[str, LiveSource]:
+        """By name, the frames' sources. For a name past the limit that is the shared one."""
+        messages = dict.fromkeys((frame.source, frame.position) for frame in frames)
+        if new := [name for name, _ in messages if name not in self._by_name]:
             self._enrol(new)
-            self._refresh()
-            if any(name not in self._by_name for name in new):
-                self._full_until = time.monotonic() + _FULL_FOR
-                log.warning(
-                    f"there are more sources than intake.max_sources, so new ones share the source {sources.OVERFLOW}; "
-                    "if the message key is a request id, name the source's field under [envelope]",
-                    max_sources=self._settings.intake.max_sources,
-                    example=new[-1],
-                )
-        elif time.monotonic() - self._refreshed_at > _REFRESH_EVERY:
-            self._refresh()
-        return {name: self._by_name.get(name) or self._by_name[sources.OVERFLOW] for name in names}
+        self._refresh()
+        return {name: self._by_name.get(name) or self._by_name[OVERFLOW] for name, _ in messages}
+
+    def crowded(self) -> bool:
+        """Whether too many frames wait for fits, and this input would add more.
+
+        Frames that are still being collected do not count, so each pause has a fit that will end it.
+        """
+        self._refresh()
+        return self._waiting > self._settings.learn.waiting and any(
+            live.stored.phase == "fitting" and not live.scorers for live in self._by_name.values()
+        )
+
+    def keep(self, connection: sa.Connection, offered: Sequence[Sample]) -> None:
+        """Store the samples that are still of use, and queue the fits that they complete."""
+        if not offered:
+            return
+        lock(connection, "sources")
+        ids = {sample.source_id for sample in offered}
+        present = {source.id: source for source in sources.every(connection) if source.id in ids}
+        self._samples.add(connection, [each for each in offered if _of_use(each, present[each.source_id])])
+        if collecting := [source.id for source in present.values() if source.phase == "collecting"]:
+            for source_id, tally in samples.tallies(connection, *collecting).items():
+                if has_enough(source := present[source_id], tally.collected, self._settings.learn):
+                    change(connection, source_id, lifecycle.queue, source.attempt)
 
     def _enrol(self, names: list[str]) -> None:
-        """Register new sources, and hold each source to the given baseline unless it has been already."""
+        """`names` has a name once for each message. One that comes twice may take the place of a dead source."""
+        now, limit = time.time(), self._settings.intake.max_sources
+        if len(self._unplaced) > _MOST_NAMES_WAITING:
+            self._unplaced.clear()
+        self._unplaced.update(names)
         with self._db.write() as connection:
-            now = time.time()
-            sources.register(connection, names, now, self._settings.intake.max_sources)
-            if self._given:
-                for source in sources.every(connection):
-                    if source.given != self._given.hash:
-                        baselines.activate(
-                            connection, source, self._given.hash, besides=False, origin="given", now=now
-                        )
-                        sources.update(connection, source.id, given=self._given.hash)
+            unplaced = sources.register(connection, names, now, limit)
+            if repeated := [name for name in unplaced if self._unplaced[name] > 1]:
+                dead = sources.one_offs(connection, max(self._started_at, now - _GRACE_SECONDS))
+                for source_id in dead[: len(repeated)]:
+                    retire(connection, source_id)
+                unplaced = sources.register(connection, repeated + unplaced, now, limit)
+            if unplaced:
+                sources.register(connection, [OVERFLOW], now)
+            wanted = {*names, *([OVERFLOW] if unplaced else [])} - self._by_name.keys()
+            opened = [source for source in sources.every(connection) if source.name in wanted]
+            for source in opened:
+                if self._given and source.given != self._given.hash:
+                    change(connection, source.id, lifecycle.adopt, self._given.hash, origin="given")
+                    sources.update(connection, source.id, given=self._given.hash)
+        for source in opened:
+            self._open(source)
+        if unplaced and now - self._warned_at > _WARN_EVERY_SECONDS:
+            self._warned_at = now
+            log.warning(
+                f"there are more sources than intake.max_sources, so new ones share the source {OVERFLOW}; "
+                "if the message key is a request id, name the source's field under [envelope]",
+                max_sources=limit,
+                example=unplaced[-1],
+            )
+
+    def _open(self, source: Source) -> None:
+        settings, name = self._settings, source.name
+        preprocessing = Preprocessing.of(settings.images, name)
+        self._by_name[name] = LiveSource(source, settings.intake.fps_cap(name), preprocessing, settings.learn)
+        self._refreshed_at = 0.0
+        if not (source.baselines or self._given):
+            log.info("warming up", source=name, frames=settings.learn.frames)
 
     def _refresh(self) -> None:
+        if time.monotonic() - self._refreshed_at < _REFRESH_SECONDS:
+            return
         with self._db.read() as connection:
-            everyone = sources.every(connection)
-            counts = self._samples.counts(connection)
+            everyone, tallies = sources.every(connection), samples.tallies(connection)
+        holder, learnt_from = self._samples.holder, self._settings.learn.frames
+        self._waiting = sum(max(0, each.unscored[holder] - learnt_from) for each in tallies.values())
         for source in everyone:
-            live = self._by_name.get(source.name) or self._open(source)
-            if source.baselines != [scorer.baseline.hash for scorer in live.scorers]:
-                live.scorers = self._scorers_of(source)
-                if any(
-                    scorer.baseline.preprocessing.mask != live.preprocessing.mask for scorer in live.scorers
-                ):
-                    log.warning(
-                        "the mask differs from the baseline's, and applies from the next baseline",
-                        source=live.name,
-                    )
-            live.learning, live.samples = source.learning is not None, counts.get(source.id, 0)
+            if live := self._by_name.get(source.name):
+                self._follow(live, source)
+                live.stored, live.collected = source, tallies[source.id].usable[holder]
         self._refreshed_at = time.monotonic()
 
-    def _scorers_of(self, source: sources.Source) -> list[Scorer]:
+    def _follow(self, live: LiveSource, source: Source) -> None:
+        if source.baselines != [scorer.baseline.hash for scorer in live.scorers]:
+            live.scorers = self._scorers_of(source)
+            if any(scorer.baseline.preprocessing.mask != live.preprocessing.mask for scorer in live.scorers):
+                log.warning(
+                    "the mask differs from the baseline's, and applies from the next baseline",
+                    source=source.name,
+                )
+        if source.learning and source.attempt != live.attempt:
+            # Pretrained features need a large view of each frame.
+            earlier = self._scorers.latest(source)
+            large = earlier.preprocessing.large if earlier else None
+            live.preprocessing = live.preprocessing.model_copy(update={"large": large})
+        live.attempt = source.attempt
+
+    def _scorers_of(self, source: Source) -> list[Scorer]:
         try:
             return [self._scorers.get(digest) for digest in source.baselines]
         except BaselineError as error:
             remedy = shlex.join(["oddframe", "baselines", "reset", printable(source.name)])
             raise BaselineError(f"{error}. To have its source learn another: {remedy}") from error
 
-    def _open(self, source: sources.Source) -> LiveSource:
-        settings, name = self._settings, source.name
-        preprocessing = Preprocessing.of(settings.images, name)
-        live = self._by_name[name] = LiveSource(
-            source.id, name, settings.intake.fps_cap(name), preprocessing, settings.learn
-        )
-        if not source.baselines:
-            log.info("warming up", source=source.name, frames=self._settings.learn.frames)
-        return live
+
+def _of_use(sample: Sample, source: Source) -> bool:
+    """The source may have moved on since the frame was read."""
+    if source.phase in ("collecting", "fitting") and sample.attempt == source.attempt:
+        return True
+    return sample.unscored and source.phase != "failed"

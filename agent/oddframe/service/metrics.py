@@ -1,5 +1,6 @@
 """What the agent tells of its own work: metrics, health, and the log of what it could not score."""
 
+import math
 import time
 from collections import Counter as Tally
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ class Metrics:
         self._stages = Histogram(
             "oddframe_stage_seconds", "Time a batch spends in a stage.", ["stage"], registry=registry
         )
+        self._paused = Gauge("oddframe_paused", "1 while the input waits for fits.", registry=registry)
+        self._warned_at = -math.inf
         self._started_at = time.monotonic()
         self._done_at: dict[str, float | None] = {"batch was stored": None, "pass of the rules ended": None}
 
@@ -56,6 +59,14 @@ class Metrics:
                 self._lag.set(mark.lag)
         if batch.messages or any(mark.lag is not None for mark in batch.marks):
             self._done_at["batch was stored"] = time.monotonic()
+
+    def paused(self, paused: bool) -> None:
+        self._paused.set(paused)
+        if paused:
+            self._done_at["batch was stored"] = now = time.monotonic()
+            if now - self._warned_at > _STALLED_AFTER:
+                self._warned_at = now
+                log.warning("more than learn.waiting frames wait for baselines, so the input waits too")
 
     def rules_passed(self) -> None:
         self._done_at["pass of the rules ended"] = time.monotonic()

@@ -2,32 +2,97 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self, TypeVar
 
 import structlog
 
-from oddframe.baselines.scorer import score_each
-from oddframe.errors import StoreError, StreamError
+from oddframe.baselines.scorer import Scorer, score_each
+from oddframe.errors import ImageError, StoreError, StreamError
 from oddframe.imaging.pool import Pool
-from oddframe.imaging.worker import Result
+from oddframe.imaging.prepared import Prepared
+from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.imaging.worker import Job, Result
 from oddframe.inputs.envelope import Envelope
 from oddframe.inputs.stream import Batch
-from oddframe.service.live_sources import LiveSources
+from oddframe.records import Frame, Outcome, Score
+from oddframe.service.live_sources import LiveSource, LiveSources
 from oddframe.service.metrics import Metrics
-from oddframe.service.pictures import PictureKeeper
+from oddframe.service.pictures import Candidate, PictureKeeper
 from oddframe.service.scorers import Scorers
-from oddframe.service.task import Task
 from oddframe.store import frames, watermarks
 from oddframe.store.database import Database
-from oddframe.store.samples import Samples
+from oddframe.store.samples import Sample
 
 log = structlog.get_logger()
 
 T = TypeVar("T")
 _LONGEST_PAUSE = 5.0
+
+
+@dataclass(slots=True)
+class Task(Outcome):
+    """One frame on its way to a row."""
+
+    jobs: Sequence[Job] = ()
+    """One for each preprocessing that the frame is needed in; nearly always that is one."""
+    scorers: Sequence[Scorer] = ()
+    sampled: Preprocessing | None = None
+    """Set if its views are to be kept for learning."""
+    attempt: int = 0
+    views: dict[Preprocessing, Prepared] = field(default_factory=dict)
+    scorer: Scorer | None = None
+
+    @classmethod
+    def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
+        task = cls(
+            frame, source.stored.id, "warming", unkeyed=key != frame.source.encode(), attempt=source.attempt
+        )
+        # Bad messages are thinned like the rest, or a cap would multiply their share and `rejects` would page.
+        if not source.admits(frame.event_time):
+            task.status, task.error = "skipped", frame.error
+        elif frame.image is None:
+            task.status, task.error = "rejected", frame.error
+        else:
+            task.scorers = source.scorers
+            task.sampled = source.preprocessing if source.wants_sample(frame.event_time) else None
+            wanted = [scorer.baseline.preprocessing for scorer in source.scorers]
+            if task.sampled or not wanted:
+                wanted.append(source.preprocessing)
+            task.jobs = [(frame.image, preprocessing) for preprocessing in dict.fromkeys(wanted)]
+        return task
+
+    def take_views(self, results: Iterator[Result]) -> None:
+        """The next result for each of its jobs."""
+        for (_, preprocessing), result in zip(self.jobs, results, strict=False):
+            if isinstance(result, Prepared):
+                self.views[preprocessing] = result
+            else:
+                self.status, self.error, self.scorers, self.sampled = "rejected", str(result), (), None
+
+    def take_score(self, scorer: Scorer, score: Score | ImageError) -> None:
+        """Of a source's several normals, the one that the frame fits best counts."""
+        if isinstance(score, Score) and (self.score is None or score.surprise < self.score.surprise):
+            self.status, self.score, self.error, self.scorer = "scored", score, None, scorer
+        elif self.score is None:
+            self.status, self.error = "rejected", str(score)
+
+    def sample(self, frame_id: int) -> Sample | None:
+        if not self.sampled:
+            return None
+        preprocessing, views = self.sampled.model_dump_json(), self.views[self.sampled].to_bytes()
+        unscored, event_time = self.status == "warming", self.frame.event_time
+        return Sample(frame_id, self.source_id, self.attempt, unscored, event_time, preprocessing, views)
+
+    def candidate(self, frame_id: int) -> Candidate | None:
+        if not (self.score and self.scorer):
+            return None
+        views = self.views[self.scorer.baseline.preprocessing]
+        return Candidate(
+            frame_id, self.source_id, self.frame.event_time, self.score, views, self.scorer, self.frame.image
+        )
 
 
 class OpenBatch(NamedTuple):
@@ -45,20 +110,33 @@ class Pipeline:
     pool: Pool
     scorers: Scorers
     db: Database
-    samples: Samples
     pictures: PictureKeeper
     metrics: Metrics
     stopping: threading.Event
+
+    def must_pause(self) -> bool:
+        """Whether the input has to wait for fits. If so, tell the probes and other replicas that this is no stall."""
+
+        def ask() -> bool:
+            if crowded := self.sources.crowded():
+                with self.db.write() as connection:
+                    watermarks.touch(connection, time.time())
+            return crowded
+
+        self.metrics.paused(paused := self._patiently(ask))
+        return paused
 
     def begin(self, batch: Batch) -> OpenBatch:
         """Hand the batch's images to the pool, which works on them while the batch before is finished."""
         with self.metrics.stage("open").time():
             opened = self._patiently(lambda: self.envelope.open(batch.messages))
-            sources = self._patiently(lambda: self.sources.named(dict.fromkeys(f.source for f in opened)))
+            sources = self._patiently(lambda: self.sources.of(opened))
             keys = {message.position: message.key for message in batch.messages}
             tasks = [Task.of(frame, sources[frame.source], keys[frame.position]) for frame in opened]
             prepared = self.pool.submit([job for task in tasks for job in task.jobs])
-        return OpenBatch(batch, {source.id: source.name for source in sources.values()}, tasks, prepared)
+        return OpenBatch(
+            batch, {each.stored.id: each.stored.name for each in sources.values()}, tasks, prepared
+        )
 
     def finish(self, begun: OpenBatch) -> None:
         batch, names, tasks, prepared = begun
@@ -89,7 +167,7 @@ class Pipeline:
         with self.db.write() as connection:
             now = time.time()
             added = frames.add(connection, tasks, now)
-            self.samples.add(
+            self.sources.keep(
                 connection, [kept for frame, task in added.items() if (kept := task.sample(frame))]
             )
             watermarks.record_files(connection, files, [path for mark in batch.marks for path in mark.gone])

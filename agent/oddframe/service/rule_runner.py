@@ -23,11 +23,10 @@ from oddframe.rules.engine import Engine
 from oddframe.rules.episodes import Episode, follow
 from oddframe.rules.incidents import suspect
 from oddframe.rules.windows import Windows
-from oddframe.store import metadata, observations, rollups, rule_states, sources, watermarks
+from oddframe.store import metadata, observations, rollups, rule_states, samples, sources, watermarks
 from oddframe.store.database import Database, lock
 from oddframe.store.frames import LATENESS
 from oddframe.store.observations import Waiting
-from oddframe.store.samples import Samples
 from oddframe.store.sources import Source
 
 _PASS = 4000
@@ -47,8 +46,8 @@ def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Win
 
 
 class RuleRunner:
-    def __init__(self, db: Database, samples: Samples, settings: Settings) -> None:
-        self._db, self._samples = db, samples
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
         self._reference = lru_cache(maxsize=4096)(lambda digest: stored_reference(db, digest))
         self._ticked_at = 0.0
         self.configure(settings)
@@ -93,9 +92,7 @@ class RuleRunner:
     ) -> tuple[list[Waiting], set[int], float]:
         """The frames that are due, the sources that are held back, and the time up to which all else is seen."""
         clock = watermarks.clock(connection, now)
-        # Frames that waited for a new baseline come before those that were scored with it at once.
-        if held := self._samples.waiting_sources(connection):
-            held -= {source.id for source in sources.every(connection) if source.learning}
+        held = samples.held(connection)
         waiting = observations.take(
             connection,
             arrived_by=now + 2 * LATENESS if last else clock.reached,

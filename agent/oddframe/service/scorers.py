@@ -3,17 +3,23 @@
 import threading
 from weakref import WeakValueDictionary
 
+import structlog
+
 from oddframe.baselines.file import Baseline
 from oddframe.baselines.scorer import Scorer
+from oddframe.errors import BaselineError
 from oddframe.store import baselines
 from oddframe.store.database import Database
+from oddframe.store.sources import Source
+
+log = structlog.get_logger()
 
 
 class Scorers:
     """Sources that share a baseline share its scorer, which lives as long as one of them needs it."""
 
     def __init__(self, db: Database, device: str) -> None:
-        self._db, self._device = db, device
+        self._db, self.device = db, device
         self._loaded: WeakValueDictionary[str, Scorer] = WeakValueDictionary()
         self.lock = threading.RLock()
         """Held while a model runs: scorers share buffers on a GPU."""
@@ -24,5 +30,17 @@ class Scorers:
                 with self._db.read() as connection:
                     content = baselines.content(connection, digest)
                 baseline = Baseline.from_bytes(content, f"the stored baseline {digest[:12]}")
-                scorer = self._loaded[digest] = Scorer(baseline, self._device)
+                scorer = self._loaded[digest] = Scorer(baseline, self.device)
             return scorer
+
+    def latest(self, source: Source) -> Baseline | None:
+        """The newest baseline of the source's version, even after a reset, unless it no longer loads."""
+        if not source.version:
+            return None
+        with self._db.read() as connection:
+            digest = baselines.history(connection, source.id)[source.version - 1].baselines[-1]
+        try:
+            return self.get(digest).baseline
+        except BaselineError as error:
+            log.warning("the new baseline gets the default options", source=source.name, error=str(error))
+            return None

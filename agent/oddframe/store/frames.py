@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from oddframe.records import Outcome, Score, ViewScore
-from oddframe.store.database import insert
+from oddframe.store.database import in_parts, insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
 from oddframe.text import printable
 
@@ -79,6 +79,11 @@ def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: f
     connection.execute(
         insert(connection, pending).from_select(pending.c.keys(), turns).on_conflict_do_nothing()
     )
+
+
+def mark_collected(connection: sa.Connection, ids: Sequence[int]) -> None:
+    for part in in_parts(ids):
+        connection.execute(frames.update().where(frames.c.id.in_(part)).values(collected=True))
 
 
 def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:

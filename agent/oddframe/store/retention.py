@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from oddframe.config.service import PictureSettings, RetentionSettings
-from oddframe.store import pictures, tables
+from oddframe.store import pictures, samples, tables
 from oddframe.store.database import Database, lock
 from oddframe.store.tables import episodes, frames, minutes, pending, sources
 
@@ -33,6 +33,7 @@ def _frames(connection: sa.Connection, stored_before: float) -> int:
         return 0
     connection.execute(frames.delete().where(frames.c.id.in_(ids)))
     connection.execute(tables.pictures.delete().where(tables.pictures.c.frame_id.in_(ids)))
+    samples.remove(connection, ids)
     first = (
         sa.select(sa.func.min(frames.c.event_time))
         .where(frames.c.source_id == sources.c.id)

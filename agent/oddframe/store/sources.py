@@ -6,24 +6,33 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from oddframe.errors import InputError
+from oddframe.store import samples
 from oddframe.store.database import lock
-from oddframe.store.tables import alerts, hours, rule_states, samples, sources
+from oddframe.store.tables import alerts, frames, hours, rule_states, sources
 
 OVERFLOW = "(other)"
 """The one source that all names past the limit share."""
 
 Learning = Literal["instead", "besides"]
+Phase = Literal["collecting", "fitting", "active", "failed", "withdrawn"]
 State = Literal["warming up", "normal", "alerting", "silent"]
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """`baselines.lifecycle` explains the fields that it shares with `Life`."""
+
     id: int
     name: str
     baselines: list[str]
     given: str | None
+    version: int
+    phase: Phase
+    attempt: int
     learning: Learning | None
+    origin: str
     problem: str | None
+    wait_until: float | None
     muted_until: float | None
     retired: bool
 
@@ -58,35 +67,43 @@ def numbered(connection: sa.Connection, source_id: int) -> Source:
     return Source(*row)
 
 
-def register(connection: sa.Connection, names: list[str], now: float, limit: int | None = None) -> None:
-    """Add the names that are new, as far as the limit allows; past it, add OVERFLOW."""
+def register(connection: sa.Connection, names: list[str], now: float, limit: int | None = None) -> list[str]:
+    """Add the names that are new, as far as the limit allows. Returns those that found no place."""
     lock(connection, "sources")
     retired = dict(connection.execute(sa.select(sources.c.name, sources.c.retired)).all())
-    known = retired.keys()
-    counted = sum(not retired[name] for name in known - {OVERFLOW})
-    new = [name for name in dict.fromkeys(names) if name not in known]
-    if limit is not None and len(new) > (room := max(0, limit - counted)):
-        new = list(dict.fromkeys([*new[:room], OVERFLOW]).keys() - known)
-    if new:
-        rows = [{"name": name, "created_at": now, "baselines": [], "learning": "instead"} for name in new]
+    new = [name for name in dict.fromkeys(names) if name not in retired]
+    counted = sum(not retired[name] for name in retired.keys() - {OVERFLOW})
+    room = len(new) if limit is None else max(0, limit - counted)
+    if rows := [
+        {"name": name, "created_at": now, "baselines": [], "learning": "instead"} for name in new[:room]
+    ]:
         connection.execute(sources.insert(), rows)
+    return new[room:]
+
+
+def one_offs(connection: sa.Connection, registered_before: float) -> list[int]:
+    """The sources that have sent one message at most and have no baseline of their own, the oldest first."""
+    first, last = (
+        sa.select(end(frames.c.event_time)).where(frames.c.source_id == sources.c.id).scalar_subquery()
+        for end in (sa.func.min, sa.func.max)
+    )
+    query = sa.select(sources.c.id).where(
+        ~sources.c.retired,
+        sources.c.name != OVERFLOW,
+        sources.c.created_at < registered_before,
+        (sources.c.version == 0) | sources.c.given.is_not(None),
+        first.is_not_distinct_from(last),
+    )
+    return list(connection.scalars(query.order_by(sources.c.id)))
 
 
 def update(connection: sa.Connection, source_id: int, **values: Any) -> None:
     connection.execute(sources.update().where(sources.c.id == source_id).values(values))
 
 
-def lease_fit(connection: sa.Connection, source_id: int, now: float, seconds: float) -> bool:
-    """Claim the source's fit for this replica, unless another has it."""
-    free = sa.or_(sources.c.fit_lease_until.is_(None), sources.c.fit_lease_until < now)
-    claim = sources.update().where(sources.c.id == source_id, sources.c.learning.is_not(None), free)
-    return connection.execute(claim.values(fit_lease_until=now + seconds)).rowcount == 1
-
-
 def overview(connection: sa.Connection) -> list[Overview]:
     last_seen = dict(connection.execute(sa.select(rule_states.c.source_id, rule_states.c.last_seen)).all())
-    count = sa.select(samples.c.source_id, sa.func.count()).group_by(samples.c.source_id)
-    collected = dict(connection.execute(count).all())
+    tallies = samples.tallies(connection)
     firing: dict[str, set[str]] = {}
     for name, kind in connection.execute(
         sa.select(*alerts.c["source", "kind"]).where(alerts.c.resolved_at.is_(None))
@@ -97,7 +114,7 @@ def overview(connection: sa.Connection) -> list[Overview]:
             source,
             _state(source, firing.get(source.name, set())),
             last_seen.get(source.id),
-            collected.get(source.id, 0),
+            tallies[source.id].collected,
         )
         for source in every(connection)
         if not source.retired

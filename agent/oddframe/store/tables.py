@@ -18,6 +18,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    false,
     text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
@@ -63,9 +64,13 @@ sources = Table(
     _required("baselines", Json),
     # The last baseline given to `run`, so that a restart does not undo what was accepted since.
     Column("given", Text),
-    # While frames are collected for a new baseline: "instead" or "besides".
+    # From here to `problem`: the state of `baselines.lifecycle`.
+    Column("version", Integer, nullable=False, server_default="0"),
+    Column("phase", Text, nullable=False, server_default="collecting"),
+    Column("attempt", Integer, nullable=False, server_default="1"),
     Column("learning", Text),
-    Column("fit_lease_until", Time),
+    Column("next_origin", Text, key="origin", nullable=False, server_default="learnt"),
+    Column("wait_until", Time),
     Column("problem", Text),
     Column("muted_until", Time),
     # No frames are expected of it. One that comes all the same brings it back.
@@ -125,6 +130,8 @@ frames = Table(
     Column("width", Integer),
     Column("height", Integer),
     Column("digest", BigInteger),
+    # Its source's first baseline was learnt from it, so it was scored only afterwards.
+    Column("collected", Boolean),
     Index("frames_position", "origin", "origin_partition", "origin_offset", "item", "stamp", unique=True),
     Index("frames_time", "source_id", "event_time"),
     Index("frames_surprise", "source_id", "hour", "surprise", "event_time", "id"),
@@ -203,7 +210,11 @@ samples = Table(
     _required("event_time", Time),
     _required("preprocessing", Text),
     _required("content", LargeBinary),
+    Column("attempt", Integer, nullable=False, server_default="1"),
+    Column("unscored", Boolean, nullable=False, server_default=false()),
+    Column("holder", Text, nullable=False, server_default=""),
     Index("samples_source", "source_id", "event_time", "frame_id"),
+    Index("samples_tally", "source_id", "attempt", "holder", "unscored"),
 )
 
 pictures = Table(

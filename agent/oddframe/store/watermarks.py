@@ -41,6 +41,12 @@ def advance(connection: sa.Connection, progress: Sequence[Progress], now: float)
     )
 
 
+def touch(connection: sa.Connection, now: float) -> None:
+    """Say that the feeds are still in use, though nothing is being read."""
+    names = connection.scalars(sa.select(watermarks.c.name).where(watermarks.c.touched_at > now - _ABANDONED))
+    advance(connection, [Progress(name) for name in names], now)
+
+
 def clock(connection: sa.Connection, now: float) -> Clock:
     earliest = sa.select(*(sa.func.min(watermarks.c[name]) for name in Clock._fields))
     row = connection.execute(earliest.where(watermarks.c.touched_at > now - _ABANDONED)).one()

@@ -3,7 +3,6 @@
 It runs in a process of its own at low priority: in a thread it would hold the GIL against the agent and the API.
 """
 
-import os
 import statistics
 import threading
 import time
@@ -17,6 +16,7 @@ from loky import ProcessPoolExecutor
 
 from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import RULE
+from oddframe.processes import side_process
 from oddframe.rules.backtest import backtest
 from oddframe.store import frame_detail, metadata, sources
 from oddframe.store.database import Database
@@ -73,7 +73,7 @@ class Backtests:
 
     def _begin(self, rules: list[Any], last: Result | None) -> None:
         self.close()
-        self._executor = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_stand_aside)
+        self._executor = side_process(niceness=10, idle_seconds=_IDLE_SECONDS)
         self._future: Future[Result] = self._executor.submit(replay, self._db.url, rules)
         self._rules, self._status, self._began_at = rules, Status("running", last), time.time()
 
@@ -85,12 +85,6 @@ class Backtests:
             result = self._future.result()
             self._status = Status("done", result)
             self._stale_at = result.finished_at + _REST * (result.finished_at - self._began_at)
-
-
-def _stand_aside() -> None:
-    # In a group of its own, Ctrl-C does not reach it and print a traceback.
-    os.setpgrp()
-    os.nice(10)
 
 
 def replay(url: str, tables: list[Any]) -> Result:

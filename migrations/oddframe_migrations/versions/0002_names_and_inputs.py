@@ -1,4 +1,6 @@
-"""Tables take the field's usual names, and each frame says which kind of input it came from."""
+"""Usual names for tables, each frame's kind of input, and the explicit state of each source's baselines."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +13,29 @@ COLUMNS = [
     ("baselines", "norms", "reference"),
     ("samples", "recipe", "preprocessing"),
     ("alerts", "told", "notified"),
+    ("sources", "fit_lease_until", "wait_until"),
+]
+ADDED: list[tuple[str, str, Any, Any]] = [
+    ("frames", "input", sa.Text(), "kafka"),
+    ("sources", "version", sa.Integer(), "0"),
+    ("sources", "phase", sa.Text(), "collecting"),
+    ("sources", "attempt", sa.Integer(), "1"),
+    ("sources", "next_origin", sa.Text(), "learnt"),
+    ("samples", "attempt", sa.Integer(), "1"),
+    ("samples", "unscored", sa.Boolean(), sa.false()),
+    ("samples", "holder", sa.Text(), ""),
+]
+FILLED = [
+    "UPDATE frames SET input = 'file' WHERE origin_partition < 0",
+    """UPDATE sources SET version = (SELECT count(*) FROM versions WHERE source_id = sources.id AND id <=
+        (SELECT max(id) FROM versions WHERE source_id = sources.id AND withdrawn_at IS NULL))""",
+    "UPDATE sources SET wait_until = NULL",
+    "UPDATE sources SET phase = 'active' WHERE learning IS NULL",
+    "UPDATE sources SET next_origin = 'accepted' WHERE CAST(baselines AS TEXT) <> '[]'",
+    "UPDATE samples SET unscored = EXISTS (SELECT 1 FROM frames WHERE id = frame_id AND status = 'warming')",
+    # Pixels that their frame, their source or their use has left behind.
+    """DELETE FROM samples WHERE NOT EXISTS (SELECT 1 FROM frames WHERE id = frame_id) OR EXISTS
+        (SELECT 1 FROM sources WHERE id = source_id AND (retired OR learning IS NULL AND NOT unscored))""",
 ]
 
 PLACE = """
@@ -37,8 +62,12 @@ def upgrade() -> None:
         op.rename_table(old, new)
     for table, old, new in COLUMNS:
         op.alter_column(table, old, new_column_name=new)
-    op.add_column("frames", sa.Column("input", sa.Text(), nullable=False, server_default="kafka"))
-    op.execute("UPDATE frames SET input = 'file' WHERE origin_partition < 0")
+    for table, name, kind, default in ADDED:
+        op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
+    op.add_column("frames", sa.Column("collected", sa.Boolean()))
+    op.create_index("samples_tally", "samples", ["source_id", "attempt", "holder", "unscored"])
+    for statement in FILLED:
+        op.execute(statement)
     for name, query in VIEWS.items():
         # On PostgreSQL, users' grants and views of their own depend on these, and would not survive a drop.
         if op.get_bind().dialect.name == "postgresql":

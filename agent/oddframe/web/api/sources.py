@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Request
 
+from oddframe.baselines.stored import retire
 from oddframe.rules.episodes import odd_above
 from oddframe.store import activity, alerts, picture_search, sources, timeline
-from oddframe.store.sources import Learning, Overview, State
+from oddframe.store.sources import Learning, Overview, Phase, State
 from oddframe.web.api.context import Context, Shared
 from oddframe.web.api.fields import (
     Limit,
@@ -51,6 +52,11 @@ class SourceRow(Shape):
     band: Band | None
     baselines: list[str]
     """The hashes of its present normals."""
+    version: int
+    """Of its normals; 0 before the first."""
+    attempt: int
+    phase: Phase
+    """Of its latest attempt at a baseline."""
     learning: Learning | None
     """Set while frames are collected for a new baseline."""
     collected: int
@@ -151,7 +157,7 @@ def mute_source(
 def retire_source(shared: Shared, source: SourceId) -> SourceRow:
     """Stop expecting frames from it. The agent resolves its alerts, and a new frame brings it back."""
     with shared.db.write() as connection:
-        sources.update(connection, sources.numbered(connection, source).id, retired=True)
+        retire(connection, source)
     return get_source(shared, source)
 
 
@@ -169,7 +175,8 @@ def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:
         pictures = picture_search.latest_normals(connection, ids)
     return [
         SourceRow(
-            **picked(each.source, "id", "name", "baselines", "learning", "problem"),
+            **picked(each.source, "id", "name", "baselines", "problem"),
+            **picked(each.source, "version", "attempt", "phase", "learning"),
             **picked(each, "state", "last_seen", "collected"),
             **picked(lately[each.source.id], "rate", "surprise", "trend"),
             band=band(shared, each.source.baselines),

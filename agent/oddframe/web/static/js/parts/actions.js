@@ -50,11 +50,12 @@ export function mute(source) {
 
 export function accept(source) {
   if (!source.baselines.length || source.learning) return null;
+  const path = `/sources/${source.id}/accept`;
   const option = (text, detail, besides) =>
     button(
       "button.option",
       [text, h("small", null, detail)],
-      act(`/sources/${source.id}/accept`, { besides }, "The agent will learn from the next frames."),
+      act(path, { besides, version: source.version }, "The agent will learn from the next frames."),
     );
   const ask = () =>
     openDialog(
@@ -86,11 +87,12 @@ export function retire(source) {
 }
 
 export function rollBack(source) {
+  const withdraw = act(`/sources/${source.id}/roll-back`, { version: source.version }, "Rolled back.");
   const ask = () =>
     openDialog(
       ["Roll back ", name(source.name)],
-      explanation("The last change to its normals is withdrawn, and the ones before it apply again."),
-      button("button.primary", "Roll back", act(`/sources/${source.id}/roll-back`, null, "Rolled back.")),
+      explanation(`Version ${source.version} is withdrawn, and the normals before it apply again.`),
+      button("button.primary", "Roll back", withdraw),
     );
   return button("button", "Roll back…", ask);
 }
@@ -111,7 +113,7 @@ export function notices(source) {
     source.learning &&
       notice(
         `Learning ${first ? "what is" : "a new"} normal: ${count(source.collected, "frame")} collected so far.`,
-        !first && stop("Call off", "roll-back", null, "Called off."),
+        !first && stop("Call off", "call-off", { attempt: source.attempt }, "Called off."),
       ),
     source.problem && notice(`The last attempt at a baseline failed: ${source.problem}`),
   ];
