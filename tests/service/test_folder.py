@@ -98,3 +98,31 @@ def test_retiring_a_silent_source_resolves_its_alert_until_it_sends_again(lite, 
         wait_until(lambda: query(lite, "SELECT id FROM alerts WHERE resolved_at IS NOT NULL"))
         write_files(folder, normal[:1], first=100)
         wait_until(lambda: rows("sources", "--db", lite.url))
+
+
+def test_dead_sources_give_way_to_a_camera_but_not_to_more_request_ids(db, tmp_path, normal):
+    def listed():
+        return sorted(name for (name,) in query(db, "SELECT name FROM sources WHERE NOT retired"))
+
+    write_files(tmp_path / "in" / "yard", normal[:2])
+    for name in ("request-1", "request-2", "request-3"):
+        write_files(tmp_path / "in" / name, normal[:1])
+    drain(db, tmp_path / "in", intake={"max_sources": 3})
+    write_files(tmp_path / "in" / "gate", normal[:5])
+    write_files(tmp_path / "in" / "request-4", normal[:1])
+    drain(db, tmp_path / "in", intake={"max_sources": 3}, batch={"age": 0.3})
+    assert listed() == ["(other)", "gate", "request-2", "yard"]
+    assert query(
+        db, "SELECT count(*) FROM frames JOIN sources ON sources.id = source_id AND name = 'gate'"
+    ) == [(5,)]
+    oddframe("retire", "request-*", "--db", db.url)
+    assert listed() == ["(other)", "gate", "yard"]
+    assert "no source called" in oddframe("retire", "gate", "x*", "--db", db.url, check=False).stderr
+    assert "gate" in listed()
+
+
+def test_a_given_baseline_is_only_for_the_sources_in_that_agents_input(lite, tmp_path, baseline, normal):
+    for name, given in {"first": None, "second": baseline}.items():
+        write_files(tmp_path / name, normal[:3])
+        drain(lite, tmp_path / name, given)
+    assert query(lite, "SELECT name, version FROM sources ORDER BY id") == [("first", 0), ("second", 1)]

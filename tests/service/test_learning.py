@@ -1,9 +1,14 @@
 import numpy as np
+import pytest
 
+from oddframe.baselines.file import Baseline
+from oddframe.baselines.fitting.images import fit_images
+from oddframe.config.images import ImageSettings
 from oddframe.config.settings import Settings
 from oddframe.detectors.reference import Reference
 from oddframe.rules.backtest import backtest
 from oddframe.store import baselines, observations
+from tests.baselines.test_semantic import transformer
 from tests.support.agents import count, drain, pngs, query, write_files
 from tests.support.baselines import normal_images
 from tests.support.command import oddframe, rows
@@ -115,3 +120,23 @@ def test_the_highway_runs_through_a_folder_with_no_baseline_and_no_alert(data, t
     episodes, every = (rows("top", "--db", url, "-k", 5, *flag) for flag in ((), ("--every-frame",)))
     assert episodes[0]["id"] == every[0]["id"]
     assert sum(row["episode_frames"] for row in episodes) > 20
+
+
+@pytest.mark.parametrize("command", ["accept", "reset"])
+def test_a_relearn_keeps_the_options_of_what_it_replaces(lite, tmp_path, normal, command):
+    backbone = str(transformer(tmp_path / "backbone"))
+    first = fit_images(
+        normal_images(60), ImageSettings(), semantic=backbone, seed=5, time_budget=2, device="cpu"
+    )
+    first.save(tmp_path / "first.baseline")
+    oddframe("baselines", "import", tmp_path / "first.baseline", "cam", "--db", lite.url)
+    oddframe("baselines", command, "cam", "--if-version", 1, "--db", lite.url)
+    write_files(tmp_path / "cam", normal[:100])
+    drain(lite, tmp_path / "cam", learn={"frames": 100, "time_budget": 2})
+    oddframe("baselines", "export", "cam", "--out", tmp_path / "second.baseline", "--db", lite.url)
+    second = Baseline.load(tmp_path / "second.baseline")
+    assert second.hash != first.hash
+    assert (second.manifest.backbone, second.summary.seed) == (first.manifest.backbone, 5)
+    assert statuses(lite) == {"scored": 100}
+    late = oddframe("baselines", "rollback", "cam", "--if-version", 1, "--db", lite.url, check=False)
+    assert "cam is at version 2, not 1" in late.stderr
