@@ -46,8 +46,8 @@ def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Win
 
 
 class RuleRunner:
-    def __init__(self, db: Database, settings: Settings) -> None:
-        self._db = db
+    def __init__(self, db: Database, *arguments: Any) -> None:
+        self._db, settings = db, arguments[-1]
         self._reference = lru_cache(maxsize=4096)(lambda digest: stored_reference(db, digest))
         self._ticked_at = 0.0
         self.configure(settings)
