@@ -3,12 +3,12 @@
 import itertools
 import math
 import random
-import struct
 import time
 
 import sqlalchemy as sa
 
 from oddframe.config.settings import Settings
+from oddframe.detectors.channels import pack
 from oddframe.records import Frame, Outcome, Position, Progress
 from oddframe.service.rule_runner import RuleRunner
 from oddframe.store import frames, metadata, sources, tables, watermarks
@@ -182,7 +182,7 @@ def _frames(connection, first, last, score):
         AND i = (n * 31 + source * 7919) * (n + source) % {_DRAWS}"""
     connection.execute(
         sa.text(f"INSERT INTO frames ({names}) SELECT {values} {joined} ORDER BY n, source"),
-        {"baseline": score.baseline, "signals": struct.pack(f"<{len(score.signals)}e", *score.signals)},
+        {"baseline": score.baseline, "signals": pack({}, score)},
     )
     # A minute may straddle two calls.
     merged = [

@@ -115,15 +115,15 @@ class ViewScore:
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    """All that is known of a scored frame. Every number is finite."""
+    """All that is known of a scored frame. The model's numbers are finite."""
 
     baseline: str
     """The content hash of the baseline that gave it."""
     scene: ViewScore
     detail: ViewScore | None
     surprise: float
-    signals: Sequence[float]
-    """How the frame differs from the baseline's look, in the order of `rules.signals.SIGNALS`."""
+    channels: Mapping[str, float]
+    """The signals that the baseline's detectors measured, by their names in `detectors.channels`."""
     width: int
     height: int
     digest: int
@@ -152,6 +152,8 @@ class Outcome:
     error: str | None = None
     unkeyed: bool = False
     """Its topic is not keyed by source, so the frames around it may be on any partition."""
+    channels: Mapping[str, float] = field(default_factory=dict)
+    """The signals that were measured before the model, which need no baseline."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +166,12 @@ class Observation:
     status: Status
     score: Score | None = None
     error: str | None = None
+    channels: Mapping[str, float] = field(default_factory=dict)
+    """Its row's signals. A frame may have some and no score."""
+    collected: bool = False
+    """A baseline was learnt from it, so the rules do not judge its score."""
+    again: bool = False
+    """The rules saw it while it waited for a baseline. Now that it has a score, it only counts for ranking."""
 
 
 @dataclass(frozen=True, slots=True)

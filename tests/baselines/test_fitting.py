@@ -123,7 +123,7 @@ def test_another_family_fits_and_resumes_under_another_budget(tmp_path):
 def test_layout_and_statistics_tell_digits_from_clothes(data, monkeypatch):
     monkeypatch.setattr("oddframe.baselines.fitting.trainer._LOCAL_EPOCHS", 1)
     scorer = fitted(image_set("fashionmnist_train")[:1500])
-    assert isinstance(scorer._witnesses["upright"], Upright)
+    assert isinstance(scorer.detectors["upright"], Upright)
     clothes = image_set("fashionmnist_test")[:300]
     normal = surprises(scorer, clothes)
     assert separation(normal, surprises(scorer, image_set("mnist_test")[:200])).auroc > 0.95

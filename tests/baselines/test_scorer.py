@@ -55,7 +55,7 @@ def test_frames_of_several_baselines_score_together_as_they_do_alone(scorer):
             alone.detail and alone.detail.s, abs=1e-4
         )
         assert together.surprise == pytest.approx(alone.surprise, abs=1e-3)
-        assert together.signals == pytest.approx(alone.signals, rel=2e-3, abs=1e-4)
+        assert together.channels == pytest.approx(alone.channels, rel=2e-3, abs=1e-4)
 
 
 def test_a_baseline_of_small_images_scores_a_large_one_by_its_scene(scorer):

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from oddframe.detectors.features.neighbours import Neighbours
+from oddframe.detectors.layout.upright import Upright
+from oddframe.detectors.likelihood.views import SceneView
 from oddframe.detectors.surprise.combination import Surprise
 
-WITNESSES = ("scene", "upright", "meaning")
+TERMS = {"scene": SceneView.term, "upright": Upright.term, "meaning": Neighbours.term}
 
 
 def normal(upright, seed=0):
@@ -13,8 +16,8 @@ def normal(upright, seed=0):
 
 
 def surprise_of(oddness, **odd):
-    frame = {name: np.array([odd.get(name, np.median(oddness[name]))]) for name in WITNESSES}
-    return Surprise.fit(oddness, video=False)(frame)[0]
+    frame = {name: np.array([odd.get(name, np.median(oddness[name]))]) for name in TERMS}
+    return Surprise.fit(oddness, TERMS, sequential=False)(frame)[0]
 
 
 @pytest.mark.parametrize(
@@ -22,7 +25,7 @@ def surprise_of(oddness, **odd):
 )
 def test_layout_outweighs_pretrained_features_only_where_images_share_one(upright, leads, follows):
     oddness = normal(upright)
-    rare = {name: surprise_of(oddness, **{name: np.quantile(oddness[name], 0.99)}) for name in WITNESSES}
+    rare = {name: surprise_of(oddness, **{name: np.quantile(oddness[name], 0.99)}) for name in TERMS}
     assert rare[leads] > rare[follows] + 0.5
 
 
@@ -31,6 +34,6 @@ def test_features_unlike_any_normal_image_count_whatever_the_layout():
 
 
 @pytest.mark.parametrize("upright", [-5, -1, 0])
-def test_surprise_stays_calibrated_however_the_witnesses_are_weighted(upright):
-    surprise = Surprise.fit(normal(upright), video=False)
+def test_surprise_stays_calibrated_however_the_detectors_are_weighted(upright):
+    surprise = Surprise.fit(normal(upright), TERMS, sequential=False)
     assert 0.005 < np.mean(surprise(normal(upright, seed=1)) > 2) < 0.02

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from oddframe.detectors.likelihood.views import DetailView, SceneView
 from oddframe.detectors.surprise import holdout
 from oddframe.detectors.surprise.combination import Surprise
 from oddframe.detectors.surprise.tail import Prior, Tail
@@ -33,9 +34,13 @@ def test_the_level_keeps_rising_and_stays_finite(sample, head):
     assert tail(tail.knots[-1:] + 1e-9) == pytest.approx(tail.levels[-1])
 
 
-def test_witnesses_that_always_agree_are_not_counted_twice():
+def test_detectors_that_always_agree_are_not_counted_twice():
     known, fresh = np.random.default_rng(0).normal(0, 0.2, (2, 20_000))
-    surprise = Surprise.fit({"scene": known, "detail": known}, video=False)
+    surprise = Surprise.fit(
+        {"scene": known, "detail": known},
+        {"scene": SceneView.term, "detail": DetailView.term},
+        sequential=False,
+    )
     for detail in (fresh, np.full_like(fresh, np.nan)):
         assert 0.005 < np.mean(surprise({"scene": fresh, "detail": detail}) > 2) < 0.015
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from oddframe.baselines.fitting.reference import measure_reference
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
-from oddframe.detectors.camera.signals import Look
-from oddframe.detectors.channels import COLUMN, SIGNALS, read
+from oddframe.detectors.camera.signals import Look, kind_of
+from oddframe.detectors.channels import CHANNELS, read
+from oddframe.detectors.reference import Reference
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.tile_statistics import MEASURES, TILES, measure
 from oddframe.records import Score, ViewScore
@@ -34,23 +34,28 @@ REASONS = {
 
 
 def explain(scores, reference):
-    return diagnose(
-        np.array([read(score, reference.size) for score in scores]), scores[-1], Limits(reference)
-    )
+    return diagnose([read(score, reference.size) for score in scores], scores[-1], Limits.of(reference))
+
+
+def signals(look, frames):
+    columns = look.normal_channels(frames)
+    return [{name: float(values[row]) for name, values in columns.items()} for row in range(len(frames))]
 
 
 def scores(look, frames):
     view = ViewScore(3.0, {"png": 4.0})
     return [
-        Score("", view, None, 0.3, signals, frame.width, frame.height, frame.digest)
-        for frame, signals in zip(frames, look.signals(frames).tolist(), strict=True)
+        Score("", view, None, 0.3, own, frame.width, frame.height, frame.digest)
+        for frame, own in zip(frames, signals(look, frames), strict=True)
     ]
 
 
 def learn(images, preprocessing=None):
     frames = prepared(images, preprocessing)
-    look = Look.fit(frames)
-    return look, measure_reference(frames, look, range(len(frames)), scores(look, frames))
+    look = Look.of(frames)
+    readings = [read(score, None) for score in scores(look, frames)]
+    channels = {name: np.array([each[name] for each in readings]) for name in CHANNELS}
+    return look, Reference.of(kind_of(frames), frames, channels)
 
 
 @functools.cache
@@ -78,16 +83,16 @@ def test_each_fault_gets_its_reason(name, preprocessing):
 def test_signals_are_in_physical_units():
     camera, look, _ = learned("road")
     rows = dict(
-        zip(REASONS, look.signals(prepared(camera.frame(300, fault) for fault in REASONS)), strict=True)
+        zip(REASONS, signals(look, prepared(camera.frame(300, fault) for fault in REASONS)), strict=True)
     )
-    assert 2 ** rows["darker"][COLUMN["brightness"]] == pytest.approx(0.7, abs=0.03)
-    assert rows["shifted"][COLUMN["shift"]] == pytest.approx(0.03, abs=0.006)
-    assert rows["covered"][COLUMN["covered"]] == pytest.approx(0.25, abs=0.06)
+    assert 2 ** rows["darker"]["brightness"] == pytest.approx(0.7, abs=0.03)
+    assert rows["shifted"]["shift"] == pytest.approx(0.03, abs=0.006)
+    assert rows["covered"]["covered"] == pytest.approx(0.25, abs=0.06)
 
 
 def test_cameras_and_uploads_are_told_apart():
-    assert learned("dock")[2].video
-    assert learn(normal_images(100))[1].independent
+    assert learned("dock")[2].kind == "camera"
+    assert learn(normal_images(100))[1].kind == "uploads"
 
 
 def test_a_still_scene_with_sensor_noise_is_video_and_never_repeats():
@@ -95,7 +100,7 @@ def test_a_still_scene_with_sensor_noise_is_video_and_never_repeats():
     _, reference = learn(
         faults.jpeg(faults.levels(picture + rng.normal(0, 1, picture.shape))) for _ in range(40)
     )
-    assert (reference.video, reference.longest_repeat, reference.size) == (True, 0, (320, 240))
+    assert (reference.kind, reference.longest_repeat, reference.size) == ("camera", 0, (320, 240))
 
 
 def test_repeats_in_the_baseline_are_counted():
@@ -106,9 +111,8 @@ def test_repeats_in_the_baseline_are_counted():
 def test_signals_depend_on_neither_the_batch_nor_a_save(fixed):
     look = learned("road")[1] if fixed else learn(normal_images(50))[0]
     frames = prepared(Camera("road").frame(n, fault) for n, fault in enumerate([None, *REASONS]))
-    together = Look.from_arrays(look.to_arrays()).signals(frames)
-    assert np.array_equal(together, together.astype(np.float16))
-    assert np.allclose(together, [look.signals([frame])[0] for frame in frames], rtol=2e-3, atol=1e-4)
+    for frame, together in zip(frames, signals(Look.load(look.save()), frames), strict=True):
+        assert together == pytest.approx(signals(look, [frame])[0], rel=2e-3, abs=1e-4)
 
 
 _PICTURES = arrays(np.uint8, st.tuples(st.integers(1, 70), st.integers(1, 70), st.just(3)))
@@ -120,18 +124,20 @@ _PICTURES = arrays(np.uint8, st.tuples(st.integers(1, 70), st.integers(1, 70), s
 def test_any_picture_against_any_baseline_has_finite_signals_and_a_reason(normal, other):
     look, reference = learn([normal] * 3)
     (score,) = scores(look, prepared([other]))
-    assert len(score.signals) == len(SIGNALS) and np.isfinite(score.signals).all()
+    assert all(
+        CHANNELS[name].slot is not None and np.isfinite(value) for name, value in score.channels.items()
+    )
     assert "nan" not in explain([score], reference)[1].split()
 
 
-def test_traits_do_not_see_a_masked_region():
+def test_tile_statistics_do_not_see_a_masked_region():
     pixels, scene = Camera("dock").pixels(0), np.zeros((32, 32, 3), np.uint8)
     mask = [(0, 0, 0.5, 0.5)]
     assert np.array_equal(measure(pixels, scene, mask), measure(faults.covered(pixels), scene, mask))
     assert not np.array_equal(measure(pixels, scene), measure(faults.covered(pixels), scene))
 
 
-def test_traits_of_a_strided_view_are_those_of_its_copy():
+def test_tile_statistics_of_a_strided_view_are_those_of_its_copy():
     view, scene = np.rot90(Camera("dock").pixels(0))[..., ::-1], np.zeros((32, 32, 3), np.uint8)
     assert np.array_equal(measure(view, scene), measure(view.copy(), scene))
     assert measure(view, scene).shape == (TILES * len(MEASURES),)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from oddframe.config.rules import RULE, Drift, Threshold, TopK, with_defaults
 from oddframe.detectors.channels import CHANNELS
 from oddframe.records import Suspect
-from oddframe.rules.windows import report, window_end
+from oddframe.rules.top_k import report
 from tests.rules.timeline import alerts, frames
 from tests.support.data import ROOT
 
@@ -30,7 +30,7 @@ def moment(text):
         ({"kind": "top_k"}, "either"),
         ({"kind": "top_k", "cron": "0 8 * *"}, "five fields"),
         ({"kind": "top_k", "cron": "0 25 * * *"}, "not a cron line"),
-        ({"kind": "top_k", "cron": "0 8 * * 8"}, "weekday"),
+        ({"kind": "top_k", "cron": "0 8 * * 8"}, "day-of-week"),
         ({"kind": "top_k", "cron": "0 8 31 2 *"}, "never"),
         ({"kind": "top_k", "every": "1h", "timezone": "../Mars"}, "time zone"),
     ],
@@ -73,6 +73,7 @@ def test_every_score_that_a_threshold_may_name_is_a_channel():
         ("0 8 * * 7", "UTC", "2027-01-10T08:00"),
         ("0 8 * * 5-7", "UTC", "2027-01-08T08:00"),
         ("0 8 * * sat-mon", "UTC", "2027-01-09T08:00"),
+        ("0 8 * * thu-sun", "UTC", "2027-01-07T08:00"),
         ("0 8 * * 1-5", "UTC", "2027-01-06T08:00"),
         ("0 8 * * */4", "UTC", "2027-01-07T08:00"),
         ("0 8 20 * fri", "UTC", "2027-01-08T08:00"),
@@ -81,14 +82,14 @@ def test_every_score_that_a_threshold_may_name_is_a_channel():
 )
 def test_cron_lines_mean_what_they_mean_in_a_crontab(cron, zone, expected):
     tuesday_noon = moment("2027-01-05T12:00")
-    assert window_end(TopK(cron=cron, timezone=zone), tuesday_noon) == moment(expected)
+    assert TopK(cron=cron, timezone=zone).next_due(tuesday_noon) == moment(expected)
 
 
 @pytest.mark.parametrize("rule", [TopK(every="1h"), TopK(cron="0 * * * *")])
 def test_a_window_is_due_once(rule):
     noon = moment("2027-01-05T12:00")
-    assert window_end(rule, noon - 1) == noon
-    assert window_end(rule, noon) == noon + 3600
+    assert rule.next_due(noon - 1) == noon
+    assert rule.next_due(noon) == noon + 3600
 
 
 def test_a_report_ranks_and_a_calm_window_sends_nothing():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from oddframe.config.rules import BayesFactor, Drift, Threshold
@@ -8,7 +10,7 @@ CLEAN = frames(100)
 
 @pytest.mark.parametrize("view", ["s", "detail_s"])
 def test_bayes_factor_fires_on_a_lone_frame_on_either_view(view):
-    assert story(CLEAN, frames(1, contrast=3, **{view: 1}), frames(300)) == [
+    assert story(CLEAN, frames(1, shift=0.1, **{view: 1}), frames(300)) == [
         ("bayes_factor", "unfamiliar content", 100, 300)
     ]
 
@@ -27,7 +29,7 @@ def test_an_upload_far_out_in_s_fires_though_a_small_baseline_caps_its_surprise(
 
 
 def test_a_marginal_frame_of_video_is_no_alert_unless_the_rule_is_the_papers_own():
-    timeline = frames(100, s=0.5), frames(1, s=0.6, contrast=3)
+    timeline = frames(100, s=0.5), frames(1, s=0.6, shift=0.1)
     assert not alerts(*timeline, baseline="unbeaten")
     assert (
         alerts(*timeline, baseline="unbeaten", rules=[BayesFactor(beyond_normal=False)])[0].fired_frame == 0
@@ -129,7 +131,7 @@ def test_rare_rejects_are_no_alert_during_a_warm_up_either():
 def test_warming_frames_that_come_again_scored_do_not_end_a_run_of_rejects():
     seen = watch()
     assert seen.observe(observations(frames(300, status="warming") + frames(15, **REJECTED)))
-    assert not seen.observe(observations(frames(300)))
+    assert not seen.observe(replace(each, again=True) for each in observations(frames(300)))
 
 
 @pytest.mark.parametrize("status", ["skipped", "warming"])

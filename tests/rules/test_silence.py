@@ -16,6 +16,10 @@ def after(timeline, rules=(), **options):
     return seen, stream[-1].arrived_at
 
 
+def again(timeline):
+    return [replace(each, again=True) for each in observations(timeline)]
+
+
 def office_days(count):
     """Uploads at random for nine hours a day, on five days of seven."""
     rng = np.random.default_rng(0)
@@ -79,7 +83,7 @@ def test_silence_resolves_no_other_alert():
 
 def test_warming_frames_are_signs_of_life_even_when_they_come_again_scored():
     seen, last = after(frames(300, status="warming"))
-    assert not seen.observe(observations(frames(299)))
+    assert not seen.observe(again(frames(299)))
     assert seen.tick(last + 31)
 
 
@@ -87,7 +91,7 @@ def test_warming_frames_that_come_again_scored_do_not_end_a_silence():
     seen, last = after(frames(300, status="warming"))
     assert seen.tick(last + 31)
     resumed = watch(state=seen.save())
-    assert not resumed.observe(observations(frames(300))) + resumed.tick(last + HOUR)
+    assert not resumed.observe(again(frames(300))) + resumed.tick(last + HOUR)
 
 
 @pytest.mark.parametrize(("before", "later"), [(-600, 0), (0, 50)])

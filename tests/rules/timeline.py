@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from oddframe.config.rules import with_defaults
-from oddframe.detectors.channels import CHANNELS, SIGNALS, read
+from oddframe.detectors.channels import CHANNELS, read
 from oddframe.detectors.reference import Reference, Spread
 from oddframe.records import Observation, Score, ViewScore
 from oddframe.rules.backtest import backtest
@@ -14,11 +14,12 @@ from oddframe.rules.engine import Engine
 
 BLURRED = {"sharpness": -1.5}
 BLACK = {"range": 0, "brightness": -5, "intact": 0, "changed": 1, "s": 1, "digest": 7}
-GARBLED = {"s": 1, "contrast": 3}
+GARBLED = {"s": 1, "shift": 0.1}
 FROZEN = {"digest": 8}
 REJECTED = {"status": "rejected"}
 
 _USUAL = {"range": 150, "intact": 0.9, "changed": 0.05, "s": -1, "detail_s": -1}
+_SIGNALS = [name for name, channel in CHANNELS.items() if channel.slot is not None]
 _VARIES = ("brightness", "contrast", "saturation", "sharpness", "blockiness", "s", "detail_s")
 
 
@@ -33,7 +34,15 @@ def observations(timeline, baseline="camera", fps=10, seed=0):
         time += changes.get("pause", 1 / fps)
         status = changes.get("status", "scored")
         score = _score(changes, changes.get("baseline", baseline), rng) if status == "scored" else None
-        yield Observation(number, time, time, status, score, "not an image" if status == "rejected" else None)
+        yield Observation(
+            number,
+            time,
+            time,
+            status,
+            score,
+            "not an image" if status == "rejected" else None,
+            changes.get("channels", {}),
+        )
 
 
 def _score(changes, baseline, rng):
@@ -43,7 +52,11 @@ def _score(changes, baseline, rng):
     ):
         values[name] = values.get(name, 0) + (error / 3 if name in ("s", "detail_s") else error)
     scene, detail = (ViewScore(4 + values[name], {"png": 4.0}) for name in ("s", "detail_s"))
-    signals = np.array([values.get(name, 0) for name in SIGNALS], np.float16).tolist()
+    signals = {
+        name: float(np.float16(values.get(name, 0)))
+        for name in _SIGNALS
+        if name not in values.get("without", ())
+    }
     size = values.get("size", (320, 240))
     return Score(baseline, scene, detail, values["surprise"], signals, *size, values["digest"])
 
@@ -52,10 +65,10 @@ def _score(changes, baseline, rng):
 def reference(baseline):
     usual = {"blank": {"range": 2}, "unbeaten": {"s": 0.5}}.get(baseline, {})
     scores = [each.score for each in observations(frames(2000, **usual), baseline, seed=99)]
-    readings = np.array([read(score, None) for score in scores])
+    readings = [read(score, None) for score in scores]
     return Reference(
-        spreads={name: Spread.of(column) for name, column in zip(CHANNELS[:-1], readings.T, strict=False)},
-        independent=baseline == "uploads",
+        spreads={name: Spread.of(np.array([each[name] for each in readings])) for name in readings[0]},
+        kind="uploads" if baseline == "uploads" else "camera",
         size=None if baseline == "uploads" else (320, 240),
         longest_repeat={"codec": 49, "doubled": 1, "slide": 1999}.get(baseline, 0),
         frames=len(scores),

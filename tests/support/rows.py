@@ -17,7 +17,14 @@ def source_ids(db, *names):
 def scored(source_id, time, surprise, s=-1.0, **more):
     frame = Frame(Position("kafka", "topic", 0, next(_offsets), 0), 0, "", time, time, **more)
     score = Score(
-        "hash", ViewScore(4 + s, {"png": 5.0, "jpegxl": 4.0}), None, surprise, (0.5, -2.0), 32, 32, -7
+        "hash",
+        ViewScore(4 + s, {"png": 5.0, "jpegxl": 4.0}),
+        None,
+        surprise,
+        {"range": 0.5, "brightness": -2.0},
+        32,
+        32,
+        -7,
     )
     return Outcome(frame, source_id, "scored", score)
 

@@ -6,11 +6,11 @@ import time
 
 from PIL import Image
 
+from oddframe.baselines import lifecycle, stored
 from oddframe.config.settings import Settings
 from oddframe.records import Frame, Outcome, Picture, Position
 from oddframe.service.rule_runner import RuleRunner
 from oddframe.store import baselines, frames, pictures, sources
-from oddframe.store.samples import Samples
 from tests.rules import timeline
 
 HOSTILE = [
@@ -41,7 +41,7 @@ def film(db, name, plan, *, end=None, fps=10, pictured=None, baseline="camera"):
         source = sources.named(connection, name)
         reference = timeline.reference(baseline).model_dump(mode="json")
         baselines.add(connection, baseline, b"", {"model": "local", "images": 2000}, reference, shift)
-        baselines.activate(connection, source, baseline, besides=False, origin="learnt", now=shift)
+        stored.change(connection, source.id, lifecycle.adopt, baseline, origin="learnt")
         outcomes = []
         for each in seen:
             at, offset = each.event_time + shift, next(_offsets)
@@ -74,7 +74,7 @@ def film(db, name, plan, *, end=None, fps=10, pictured=None, baseline="camera"):
 
 
 def judge(db, last=True, **settings):
-    judging = RuleRunner(db, Samples(in_memory=False), Settings(**settings))
+    judging = RuleRunner(db, Settings(**settings))
     while judging.step(last=last):
         pass
 

@@ -50,7 +50,7 @@ class Baseline:
 
     def __init__(self, file: stored.Baseline, device: str) -> None:
         self._file, self._device = file, device
-        self._limits = Limits(file.reference)
+        self._limits = Limits.of(file.reference)
         self._lock = threading.Lock()
         self.hash: str = file.hash
         self.summary: stored.Summary = file.summary

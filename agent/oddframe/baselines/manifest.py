@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from oddframe.detectors.features.pinned import Backbone
 from oddframe.detectors.reference import Reference
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.kinds import OfAKind
 from oddframe.records import ViewScore
 
 
@@ -45,18 +46,20 @@ class ViewSummary(_Record):
         return self.nll < self.complexity
 
 
-class Summary(_Record):
+class Summary(_Record, OfAKind):
     model: str
     preset: str
     seed: int
     images: int
     held_out: int
-    independent: bool
-    """Whether the images were taken as unrelated, and not as one camera's video."""
-    witnesses: tuple[str, ...]
-    """What feeds surprise."""
+    detectors: tuple[str, ...] = Field(alias="witnesses")
+    """Those that feed surprise."""
     scene: ViewSummary
     detail: ViewSummary | None = None
+
+    @property
+    def witnesses(self) -> tuple[str, ...]:
+        return self.detectors
 
     @property
     def beats_compressors(self) -> bool:

@@ -5,25 +5,24 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.baselines.file import Baseline
 from oddframe.config.images import ImageSettings
-from oddframe.detectors.camera.background import Floats
-from oddframe.detectors.camera.signals import Look, signals_each
-from oddframe.detectors.features.backbone import embedder, large_views
-from oddframe.detectors.likelihood.heat import Heat
-from oddframe.detectors.likelihood.readings import Reader, Readings, as_scores, channels_first, read
-from oddframe.detectors.surprise import witnesses
+from oddframe.detectors.base import Batch, Detector, Output
+from oddframe.detectors.likelihood.readings import Reader, Readings, as_scores, read
 from oddframe.detectors.surprise.combination import Surprise
 from oddframe.detectors.threads import few_threads
 from oddframe.errors import BaselineError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare_all
-from oddframe.imaging.prepared import SIDE, Prepared
+from oddframe.imaging.prepared import Prepared
+from oddframe.kinds import DETECTORS
 from oddframe.records import Payload, Score
 from oddframe_models.errors import ModelError
 from oddframe_models.families import restore
@@ -41,48 +40,38 @@ class Scorer:
             runner = Runner(restore(self._family, manifest.size, baseline.part("model")), place)
         except ModelError as error:
             raise BaselineError(str(error)) from error
-        self._embed = embedder(manifest.backbone, place) if manifest.backbone else None
-        self._witnesses = {
-            name: witnesses.restore(name, baseline.part(name)) for name in baseline.summary.witnesses
+        for name in set(baseline.summary.detectors) - DETECTORS.keys():
+            raise BaselineError(
+                f"the baseline uses the detector {name!r}, which is not here; upgrade oddframe"
+            )
+        self.detectors: dict[str, Detector] = {
+            name: resolve_name(path).load(saved, manifest.backbone, place)
+            for name, (path, _) in DETECTORS.items()
+            if (saved := baseline.part(name))
         }
-        self._reader = Reader(runner, detail="detail" in self._witnesses)
-        self._surprise = Surprise.from_arrays(baseline.part("surprise"))
-        self._look = Look.from_arrays(baseline.part("look"))
-        self._heat = Heat(**witnesses.tensors(baseline.part("heat")))
+        self._reader = Reader(runner, detail=any(each.reads_detail for each in self.detectors.values()))
+        self._surprise = Surprise.load(baseline.part("surprise"))
 
     def score(self, frames: Sequence[Prepared]) -> list[Score | ImageError]:
         """`frames` have the baseline's preprocessing. A detail view counts only if the baseline was fitted with one."""
         return score_each([(self, frame) for frame in frames])
 
-    def _scores(
-        self, frames: Sequence[Prepared], readings: Readings, signals: Floats
-    ) -> list[Score | ImageError]:
-        inputs = readings._asdict()
-        if self._embed:
-            inputs["meaning"] = self._embed(large_views(frames))
-        if "upright" in self._witnesses:
-            inputs["upright"] = channels_first([frame.scene for frame in frames])
-        with few_threads(self._family):
-            oddness = {
-                name: witness(inputs[name]).double().numpy() for name, witness in self._witnesses.items()
-            }
-        surprise = self._surprise(oddness)
-        # Whatever is not finite in a detail view would otherwise pass for there being none.
-        finite = np.isfinite(surprise) & np.isfinite(signals).all(1) & np.isfinite(oddness["scene"])
-        finite &= ~readings.detailed | np.isfinite(oddness.get("detail", 0.0))
-        scores = as_scores(
-            self.baseline.hash, self.baseline.preprocessing.compressors, frames, readings, surprise, signals
-        )
+    def _scores(self, batch: Batch, outputs: dict[Detector, Output]) -> list[Score | ImageError]:
+        own = {name: outputs[detector] for name, detector in self.detectors.items()}
+        surprise = self._surprise({name: out.oddness for name, out in own.items() if out.oddness is not None})
+        channels = {name: values for out in own.values() for name, values in out.channels.items()}
+        baseline, compressors = self.baseline.hash, self.baseline.preprocessing.compressors
+        scores = as_scores(baseline, compressors, batch.frames, batch.readings, surprise, channels)
         return [
             score if sound else ImageError("the model gave the image no finite score")
-            for score, sound in zip(scores, finite.tolist(), strict=True)
+            for score, sound in zip(scores, np.isfinite(surprise) & batch.readings.finite, strict=True)
         ]
 
     def heat(self, frames: Sequence[Prepared]) -> NDArray[np.uint8]:
-        """(N, 32, 32) where each scene departs from the baseline, on one scale for all frames."""
-        scenes = np.array([frame.scene for frame in frames], np.uint8).reshape(-1, SIDE, SIDE, 3)
+        """(N, 32, 32) where each scene departs from the baseline: the highest of the detectors' maps."""
         with few_threads(self._family):
-            return self._heat(self._reader.runner(scenes).pixel_bits).numpy()
+            maps = [detector.map(frames, self._reader.runner) for detector in self.detectors.values()]
+        return np.asarray(np.max([each for each in maps if each is not None], axis=0))
 
 
 def score_each(pairs: Sequence[tuple[Scorer, Prepared]]) -> list[Score | ImageError]:
@@ -95,12 +84,20 @@ def score_each(pairs: Sequence[tuple[Scorer, Prepared]]) -> list[Score | ImageEr
         scorers, frames = zip(*(pairs[index] for indices in group.values() for index in indices), strict=True)
         with few_threads(scorers[0]._family):
             readings = read([scorer._reader for scorer in scorers], frames)
-            signals = signals_each([scorer._look for scorer in scorers], frames)
-        end = 0
+        batches, turns, end = {}, defaultdict(list), 0
         for scorer, indices in group.items():
             rows = slice(end, end := end + len(indices))
-            own = scorer._scores(frames[rows], Readings(*(view[rows] for view in readings)), signals[rows])
-            scores.update(zip(indices, own, strict=True))
+            batches[scorer] = Batch(
+                frames[rows], Readings(*(v[rows] for v in readings)), scorer._reader.runner
+            )
+            for detector in scorer.detectors.values():
+                turns[type(detector)].append((detector, batches[scorer]))
+        outputs: dict[Detector, Output] = {}
+        for cls, own in turns.items():
+            with nullcontext() if cls.threaded else few_threads(scorers[0]._family):
+                outputs.update(zip((detector for detector, _ in own), cls.score_each(own), strict=True))
+        for scorer, indices in group.items():
+            scores.update(zip(indices, scorer._scores(batches[scorer], outputs), strict=True))
     return [scores[index] for index in range(len(pairs))]
 
 

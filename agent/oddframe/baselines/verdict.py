@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from oddframe.detectors.channels import read
+from oddframe.detectors.channels import UNFAMILIAR, read
 from oddframe.records import Score
 from oddframe.rules.episodes import odd_above
 from oddframe.rules.limits import Limits
-from oddframe.rules.reasons import UNFAMILIAR, diagnose
+from oddframe.rules.reasons import diagnose
 
 
 class Verdict(NamedTuple):
@@ -18,7 +16,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(score: Score, limits: Limits) -> Verdict:
-    reason, evidence = diagnose(np.array([read(score, limits.reference.size)]), score, limits)
+    reason, evidence = diagnose([read(score, limits.reference.size)], score, limits)
     limit = odd_above(limits.reference)
     if reason == UNFAMILIAR and score.surprise <= limit:
         calm = f"Surprise is {score.surprise:.1f}, and normal frames reach {limit:.1f}."

@@ -39,7 +39,7 @@ def command(image: Path, baseline: Path, out: Path, device: str, form: str) -> N
         raise ImageError(f"{image}: {score}")
     with writing(out):
         out.write_bytes(heat_map(picture, scorer.heat([views])[0].tobytes()))
-    scene, said = score.scene, verdict(score, Limits(loaded.reference))
+    scene, said = score.scene, verdict(score, Limits.of(loaded.reference))
     row = {"id": str(image), "nll": scene.nll, "complexity": scene.complexity, "s": scene.s}
     row |= {"surprise": score.surprise, "reason": said.reason, "evidence": said.evidence}
     print_rows(list(row), [row], form)

@@ -1,18 +1,24 @@
 """The `[[rules]]` tables."""
 
+import re
+import time
 from collections import Counter
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim, CronSimError
 from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from oddframe.config.base import Duration, Kinded, matches
-from oddframe.config.cron import cron_trigger
 
 MAX_WINDOW = 10_000
+_SUNDAY_ON = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_INSTANT = 1e-5
+"""Seconds. More than a float's rounding at today's epoch, or a window's end could come due twice."""
+Ignorable = Literal["brightness", "colour", "position", "cover", "size"]
 _Frames = Annotated[int, Field(ge=1, le=MAX_WINDOW)]
 
 
@@ -50,7 +56,7 @@ class Counted(_Rule):
 
 
 class BayesFactor(Counted):
-    """Fires when d·S + log2(prior_odds) > evidence_bits, on either view."""
+    """Fires when d·S + log2(prior_odds) > evidence_bits, on the scene or, with `beyond_normal`, on either view."""
 
     kind: Literal["bayes_factor"] = "bayes_factor"
     evidence_bits: float = Field(0, ge=0)
@@ -93,7 +99,7 @@ class Drift(_Rule):
     kind: Literal["drift"] = "drift"
     sensitivity: float = Field(1, ge=0.1, le=4)
     """At 2, a change of half the size is enough; at 0.5 it takes twice the size."""
-    ignore: tuple[Literal["brightness", "colour", "position", "cover", "size"], ...] = ()
+    ignore: tuple[Ignorable, ...] = ()
     """What is allowed to change, such as the light out of doors, or the position of a camera that pans."""
     frames: int = Field(30, ge=5, le=MAX_WINDOW)
     duration: Duration = 0
@@ -145,11 +151,31 @@ class TopK(_Rule):
     def _one_schedule(self) -> Self:
         if (self.every is None) == (self.cron is None):
             raise ValueError('give either every = "1h" or cron = "0 8 * * mon-fri"')
-        if self.cron is not None and not cron_trigger(self.cron, self.timezone).get_next_fire_time(
-            None, datetime.now(UTC)
-        ):
-            raise ValueError(f"the cron line {self.cron!r} never comes due")
+        if self.cron is not None and len(self.cron.split()) != 5:
+            raise ValueError(
+                f"the cron line {self.cron!r} needs five fields: minute, hour, day, month, weekday"
+            )
+        try:
+            self.next_due(time.time())
+        except (CronSimError, StopIteration) as error:
+            raise ValueError(f"{self.cron!r} is not a cron line, or never comes due. {error}") from None
         return self
+
+    def next_due(self, after: float) -> float:
+        after += _INSTANT
+        if self.every:
+            # Counted from the epoch, so that every replica and every backtest cuts the same windows.
+            return round((after // self.every + 1) * self.every, 6)
+        *fields, weekdays = (self.cron or "").lower().split()
+        line = " ".join([*fields, re.sub(r"(\w+)-(\w+)(?=,|$)", _unwrapped, weekdays)])
+        moments = CronSim(line, datetime.fromtimestamp(after, ZoneInfo(self.timezone)))
+        return next(moment.timestamp() for moment in moments if moment.timestamp() > after)
+
+
+def _unwrapped(days: re.Match[str]) -> str:
+    """cronsim refuses a range of weekdays that passes Sunday, such as "sat-mon"."""
+    first, last = (str(_SUNDAY_ON.index(day)) if day in _SUNDAY_ON else day for day in days.groups())
+    return f"{first}-7,0-{last}" if last < first else days[0]
 
 
 Rule = Annotated[

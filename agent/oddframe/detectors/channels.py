@@ -1,54 +1,115 @@
-"""The numbers that rules read from a frame."""
+"""Every number that rules read from a frame, each listed once. One that a frame lacks is NaN: not measured."""
 
+import struct
+from collections.abc import Mapping
 from math import nan
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from oddframe.records import Score
 
-# Frames are stored with these by position: add to the end, never reorder.
-SIGNALS = (
-    "range",  # grey levels between the darkest and the brightest twentieth of the scene
-    "brightness",  # this and the next four: log2 of the ratio to normal
-    "contrast",
-    "saturation",
-    "sharpness",
-    "blockiness",
-    "noise",  # grey levels added to the smooth parts
-    "warmth",  # red against blue, as a share of the brightness
-    "tint",  # green against magenta, likewise
-    # The rest need a fixed view, and are 0 without one.
-    "colour",  # how far the colours are from the background's, place by place
-    "shift",  # how far the view has slid, turned or zoomed, as a share of its side
-    "flipped",  # how much better a mirrored or upturned background fits, from 0 to 1
-    "changed",  # the share of the view that no longer matches the background
-    "intact",  # the share of the background's landmarks that are still exactly in place
-    "palette",  # how far the colours are from the background's, wherever they are
-    "covered",  # the share of the view that something plain hides
-    "blocked",  # the share that anything large and in one piece hides
-    "cover_x",  # the middle of the hidden part, from 0 to 1
-    "cover_y",
-    "cover_print",  # a projection of the hidden part's pattern, which stays the same while the pattern does
-)
-MODEL_STATISTICS = ("surprise", "nll", "complexity", "s", "detail_nll", "detail_complexity", "detail_s")
-CHANNELS = (*SIGNALS, *MODEL_STATISTICS, "resized")
-COLUMN = {name: column for column, name in enumerate(CHANNELS)}
+UNFAMILIAR = "unfamiliar content"
 
-Reading = NDArray[np.float64]
-"""One value for each of `CHANNELS`; NaN where the frame has no detail view."""
+
+class Side(NamedTuple):
+    """A direction in which a channel can go wrong."""
+
+    floor: float
+    """The least change that is worth an alert, in the channel's unit."""
+    reason: str = UNFAMILIAR
+    evidence: str = "`{name}` is {value:.3g}; {usual:.3g} is normal."
+    """May also use `times`, the ratio to normal of a channel in log2."""
+
+
+class Channel(NamedTuple):
+    unit: str
+    slot: int | None = None
+    """Its place among a row's stored signals, which never changes. The model's statistics have columns."""
+    group: str = ""
+    """What it is about. `drift`'s `ignore` names groups."""
+    fall: Side | None = None
+    rise: Side | None = None
+    needs_baseline: bool = True
+
+
+_RATIO, _OF_VIEW, _OF_LIGHT, _BITS = "log2 of normal", "share of view", "share of brightness", "bits/dim"
+_LIGHT, _CONTRAST = "Brightness is {times:.0%} of normal.", "Contrast is {times:.0%} of normal."
+_DETAIL = "Fine detail is {times:.0%} of normal."
+_BLOCKS = "JPEG block edges are {times:.1f} times as strong as normal."
+_NOISE = "Smooth areas have gained noise of σ ≈ {value:.1f} grey levels."
+_SHIFT = "The view has moved by at least {value:.1%} of its size."
+_FLIP = "The view matches the usual one mirrored or upside down."
+_HUE, _COVER = "colour changed", "partly covered"
+
+# fmt: off
+CHANNELS = {
+    "resized": Channel("1 or 0", None, "size", rise=Side(0.5, "resolution changed")),
+    "range": Channel("grey levels", 0),  # from the darkest twentieth of the scene to the brightest
+    "brightness": Channel(_RATIO, 1, "brightness", Side(0.36, "darker", _LIGHT), Side(0.31, "brighter", _LIGHT)),
+    "contrast": Channel(_RATIO, 2, "brightness", Side(0.5, "washed out", _CONTRAST), Side(0.5, "harsher", _CONTRAST)),
+    "saturation": Channel(_RATIO, 3, "colour", Side(0.6, _HUE), Side(0.7, _HUE)),
+    "sharpness": Channel(_RATIO, 4, "texture", Side(0.4, "blurred", _DETAIL), Side(0.4, "sharper", _DETAIL)),
+    "blockiness": Channel(_RATIO, 5, "texture", rise=Side(0.3, "recompressed", _BLOCKS)),
+    "noise": Channel("grey levels", 6, "texture", rise=Side(0.9, "noisy", _NOISE)),
+    "warmth": Channel(_OF_LIGHT, 7, "colour", Side(0.1, _HUE), Side(0.1, _HUE)),  # red against blue
+    "tint": Channel(_OF_LIGHT, 8, "colour", Side(0.07, _HUE), Side(0.07, _HUE)),  # green against magenta
+    # Slots 9 to 19 compare a frame with a fixed view's background, and are 0 without one.
+    "colour": Channel(_OF_LIGHT, 9, "colour", rise=Side(0.08, _HUE)),  # colour differences, place by place
+    "shift": Channel("share of side", 10, "position", rise=Side(0.012, "moved", _SHIFT)),  # slide, turn or zoom
+    "flipped": Channel("0 to 1", 11, "position", rise=Side(0.25, "moved", _FLIP)),
+    "changed": Channel(_OF_VIEW, 12, "position", rise=Side(0.65)),
+    "intact": Channel("share of landmarks", 13, "position", Side(0.75)),  # its floor is a share of the usual value
+    "palette": Channel(_OF_LIGHT, 14),  # colour differences, wherever the colours are
+    "covered": Channel(_OF_VIEW, 15, "cover", rise=Side(0.1, _COVER)),  # hidden by something plain
+    "blocked": Channel(_OF_VIEW, 16, "cover", rise=Side(0.16, _COVER)),  # hidden by anything large
+    "cover_x": Channel("share of side", 17),  # the middle of the hidden part
+    "cover_y": Channel("share of side", 18),
+    "cover_print": Channel("none", 19),  # a projection of its pattern, constant while the pattern is
+    "nll": Channel(_BITS, None, "model"),
+    "complexity": Channel(_BITS, None, "model"),
+    "s": Channel(_BITS, None, "model", rise=Side(1.0)),
+    "detail_nll": Channel(_BITS, None, "model"),
+    "detail_s": Channel(_BITS, None, "model", rise=Side(1.2)),
+    "detail_complexity": Channel(_BITS, None, "model", Side(1.5), Side(1.5)),
+    "surprise": Channel("−log10 of a probability", None, "model", rise=Side(0.0)),
+}
+# fmt: on
+SIDES = {
+    (name, sign): side
+    for name, channel in CHANNELS.items()
+    for sign, side in ((-1, channel.fall), (+1, channel.rise))
+    if side
+}
+_NAMES = {channel.slot: name for name, channel in CHANNELS.items() if channel.slot is not None}
+_SLOTS = [_NAMES.get(slot, "") for slot in range(max(_NAMES) + 1)]
+LARGEST = 65504.0
+"""Signals are stored as 16-bit floats."""
+
+
+class Reading(dict[str, float]):
+    """One frame's channels by name."""
+
+    def __missing__(self, name: str) -> float:
+        return nan
 
 
 def read(score: Score, usual_size: tuple[int, int] | None) -> Reading:
-    scene, detail = score.scene, score.detail
-    length = scene.complexity
-    detail_nll, detail_length = (detail.nll, detail.complexity) if detail else (nan, nan)
-    resized = usual_size is not None and usual_size != (score.width, score.height)
-    reading = np.empty(len(CHANNELS))
-    reading[: len(SIGNALS)] = score.signals
-    reading[len(SIGNALS) :] = (
-        *(score.surprise, scene.nll, length, scene.nll - length),
-        *(detail_nll, detail_length, detail_nll - detail_length),
-        resized,
-    )
+    reading = Reading(score.channels, surprise=score.surprise)
+    for prefix, view in (("", score.scene), ("detail_", score.detail)):
+        if view:
+            nll, length = view.nll, view.complexity
+            reading.update({prefix + "nll": nll, prefix + "complexity": length, prefix + "s": nll - length})
+    if usual_size:
+        reading["resized"] = float(usual_size != (score.width, score.height))
     return reading
+
+
+def pack(channels: Mapping[str, float], score: Score | None) -> bytes | None:
+    """A row's signals: those measured before the model, and the score's."""
+    known = {**channels, **score.channels} if score else channels
+    values = [min(max(known[name], -LARGEST), LARGEST) if name in known else nan for name in _SLOTS]
+    return struct.pack(f"<{len(values)}e", *values) if known else None
+
+
+def unpack(stored: bytes | None) -> dict[str, float]:
+    values = struct.unpack(f"<{len(stored) // 2}e", stored) if stored else ()
+    return {name: value for name, value in zip(_SLOTS, values, strict=False) if name and value == value}

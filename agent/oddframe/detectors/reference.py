@@ -1,5 +1,8 @@
 """All that the rules need to know of a baseline."""
 
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from math import nan
 from typing import Self
 
 import numpy as np
@@ -7,8 +10,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from oddframe.imaging.prepared import Prepared
+from oddframe.kinds import Kind, OfAKind
+
 LEVELS = (0.0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 0.999, 1.0)
 _STRETCH = 30
+_LONGEST_LOOP = 8
+"""Pictures. A stuck capture card often cycles through its few buffers instead of holding one."""
 
 
 class Spread(BaseModel):
@@ -38,25 +46,44 @@ class Spread(BaseModel):
         return float(np.interp(level, LEVELS, self.quantiles))
 
 
-class Reference(BaseModel):
+class Reference(OfAKind):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     spreads: dict[str, Spread]
     """By channel. A channel that the source lacks is left out."""
-    independent: bool
-    """Whether one frame says nothing of the next, as with uploads."""
     size: tuple[int, int] | None
     """Width and height, where all frames had the same."""
     longest_repeat: int
     """The most frames in a row that only repeated a recent one."""
     frames: int
 
-    @property
-    def video(self) -> bool:
-        return not self.independent
+    @classmethod
+    def of(cls, kind: Kind, frames: Sequence[Prepared], channels: Mapping[str, NDArray[np.floating]]) -> Self:
+        known = {name: values[np.isfinite(values)] for name, values in channels.items()}
+        sizes, recent = {(frame.width, frame.height) for frame in frames}, list[int]()
+        runs = groupby(is_repeat(frame.digest, recent) for frame in frames)
+        return cls(
+            kind=kind,
+            spreads={name: Spread.of(values) for name, values in known.items() if len(values)},
+            size=sizes.pop() if len(sizes) == 1 else None,
+            longest_repeat=max((len(list(run)) for repeated, run in runs if repeated), default=0),
+            frames=len(frames),
+        )
+
+    def at(self, channel: str, level: float = 0.5) -> float:
+        """A quantile of a channel, or NaN if the baseline did not measure it."""
+        return self.spreads[channel].at(level) if channel in self.spreads else nan
 
     @property
     def band(self) -> tuple[float, float]:
         """The surprise of 98% of normal frames."""
         quantiles = self.spreads["surprise"].quantiles
         return quantiles[LEVELS.index(0.01)], quantiles[LEVELS.index(0.99)]
+
+
+def is_repeat(digest: int, recent: list[int]) -> bool:
+    """Whether the picture is one of the last few distinct ones, which `recent` keeps."""
+    if digest in recent:
+        return True
+    recent[:] = [*recent, digest][-_LONGEST_LOOP:]
+    return False

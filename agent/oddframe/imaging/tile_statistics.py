@@ -56,10 +56,10 @@ def measure(
     tiles = (windows[tops, lefts].reshape(-1, 3).astype(np.float32) @ LUMA).reshape(count, _SIDE, _SIDE)
     # Kept apart by tile: one product for them all would wake OpenBLAS's threads, which then spin for milliseconds.
     lines = np.concatenate([tiles, tiles.mT], axis=1)
-    traits = np.empty((count, len(MEASURES)), np.float32)
-    traits[:, :-1] = np.abs(lines @ _FILTERS).reshape(count, -1) @ _POOL
-    traits[:, -1] = np.abs(_BEND.T @ tiles @ _BEND).reshape(count, -1) @ _GRAIN
-    return traits[places].ravel()
+    measured = np.empty((count, len(MEASURES)), np.float32)
+    measured[:, :-1] = np.abs(lines @ _FILTERS).reshape(count, -1) @ _POOL
+    measured[:, -1] = np.abs(_BEND.T @ tiles @ _BEND).reshape(count, -1) @ _GRAIN
+    return measured[places].ravel()
 
 
 @lru_cache(maxsize=256)

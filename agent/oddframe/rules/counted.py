@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from math import inf, log2
+from math import inf, isnan, log2, nan
 from typing import Generic, Literal, TypeVar
 
-from oddframe.config.rules import BayesFactor, Counted, Flat, Frozen, Rejects, Threshold
-from oddframe.detectors.channels import COLUMN
-from oddframe.records import Observation
+from oddframe.config.rules import MAX_WINDOW, BayesFactor, Counted, Drift, Flat, Frozen, Rejects, Threshold
+from oddframe.detectors.channels import SIDES, UNFAMILIAR
+from oddframe.detectors.reference import is_repeat
 from oddframe.rules.findings import Finding, Rank, Seen
+from oddframe.rules.limits import DEFAULT_DRIFT
 from oddframe.rules.reasons import diagnose
-from oddframe.rules.repeats import is_repeat
+from oddframe.rules.window import Window
 
 _DIMENSIONS = 3 * 32 * 32
 _VIEWS = {"s": "scene", "detail_s": "detail"}
@@ -27,26 +28,21 @@ R = TypeVar("R", bound=Counted)
 class CountedState:
     kind: Literal["counted"] = "counted"
     findings: list[Finding] = field(default_factory=list)
-    window: bytes = b""
-    """A bit for each recent frame."""
+    window: Window = field(default_factory=Window)
     onset: int = 0
-    met_since: float | None = None
     quiet: int = _MOST_QUIET
     gap: float = _FIRST_GAP
     digests: list[int] = field(default_factory=list)
     repeats: int = 0
 
 
-class Counter(Generic[R]):
-    """Waits for n of the last m frames, for so long, and then for the quiet spell that ends it."""
+class Counter(ABC, Generic[R]):
+    """Waits for the rule's window to be met, and then for the quiet spell that ends the finding."""
 
     def __init__(self, rule: R, state: CountedState) -> None:
         self.rule, self.findings, self._state = rule, state.findings, state
-        self._mask = (1 << (rule.of_last or rule.frames)) - 1
-        self._window = int.from_bytes(state.window) & self._mask
 
     def save(self) -> CountedState:
-        self._state.window = self._window.to_bytes((self._window.bit_length() + 7) // 8)
         return self._state
 
     def release(self) -> None:
@@ -55,123 +51,116 @@ class Counter(Generic[R]):
             self.findings.clear()
             self._state.quiet = _MOST_QUIET
 
-    def _fires(self, hit: bool, time: float, index: int) -> bool:
-        state, rule = self._state, self.rule
-        state.quiet += 1
-        if not (hit or self._window or self.findings):
-            return False
-        if not self._window:
-            state.onset = index
-        self._window = (self._window << 1 | hit) & self._mask
-        if self._window.bit_count() < rule.frames:
-            state.met_since = None
-        elif state.met_since is None:
-            state.met_since = time
-        if hit and state.met_since is not None and abs(time - state.met_since) >= rule.duration:
-            if state.quiet > _MOST_QUIET:
-                state.gap = _FIRST_GAP if rule.frames == 1 and not rule.duration else 1.0
-            else:
-                state.gap = max(state.quiet, 0.85 * state.gap)
-            state.quiet = 0
-            for finding in self.findings:
-                finding.last_seen = index
-            return not self.findings
-        # While the window still meets the rule, one more odd frame would fire a second alert.
-        usual = (
-            inf
-            if state.met_since is not None
-            else min(max(_QUIET_GAPS * state.gap, _LEAST_QUIET), _MOST_QUIET)
-        )
-        if state.quiet >= (rule.resolve_after or usual):
-            self.findings.clear()
-        return False
-
-
-class PictureCounter(Counter[R], ABC):
-    rank = Rank.SCORE
-
     def step(self, seen: Seen) -> None:
-        if self._fires(self._meets(seen), seen.time, seen.index):
-            reason, evidence = self._describe(seen)
-            self.findings.append(
-                Finding(reason, evidence, self.rank, self._onset(seen), seen.index, seen.index)
-            )
+        state, rule, hit = self._state, self.rule, self._meets(seen)
+        if hit is None:
+            # A channel that is no longer measured at all must not hold an alert open for ever.
+            self.findings[:] = [each for each in self.findings if seen.index - each.last_seen <= MAX_WINDOW]
+            return
+        state.quiet += 1
+        if not (hit or state.window.hits or self.findings):
+            return
+        if not state.window.hits:
+            state.onset = seen.index
+        if state.window.step(hit, seen.time, rule.frames, rule.of_last, rule.duration):
+            first_gap = _FIRST_GAP if rule.frames == 1 and not rule.duration else 1.0
+            state.gap = first_gap if state.quiet > _MOST_QUIET else max(state.quiet, 0.85 * state.gap)
+            state.quiet = 0
+            if not self.findings:
+                self.findings.append(Finding(*self._describe(seen), state.onset, seen.index, seen.index))
+            self.findings[0].last_seen = seen.index
+            return
+        # While the window still meets the rule, one more odd frame would fire a second alert.
+        usual = min(max(_QUIET_GAPS * state.gap, _LEAST_QUIET), _MOST_QUIET)
+        if state.quiet >= (rule.resolve_after or (usual if state.window.since is None else inf)):
+            self.findings.clear()
 
     @abstractmethod
-    def _meets(self, seen: Seen) -> bool: ...
+    def _meets(self, seen: Seen) -> bool | None:
+        """None where the frame does not measure what the rule asks about."""
 
-    def _describe(self, seen: Seen) -> tuple[str, str]:
-        return diagnose(seen.reading[None], seen.score, seen.limits)
-
-    def _onset(self, seen: Seen) -> int:
-        return self._state.onset
+    @abstractmethod
+    def _describe(self, seen: Seen) -> tuple[str, str, Rank]: ...
 
 
-class BayesFactorDetector(PictureCounter[BayesFactor]):
-    def _meets(self, seen: Seen) -> bool:
-        return bool(self._views(seen))
+def _explained(seen: Seen, side: tuple[str, int], more: str, rule: Drift = DEFAULT_DRIFT) -> tuple[str, str]:
+    if not seen.limits:
+        return SIDES[side].reason if side in SIDES else UNFAMILIAR, more
+    reason, evidence = diagnose([seen.reading], seen.frame.score, seen.limits, side, rule)
+    return reason, f"{evidence} {more}".strip()
+
+
+class BayesFactorCheck(Counter[BayesFactor]):
+    def _meets(self, seen: Seen) -> bool | None:
+        return bool(self._views(seen)) if seen.limits else None
 
     def _views(self, seen: Seen) -> list[str]:
-        """Those that meet the rule."""
+        """Those that meet the rule. The paper's own S is of the scene alone."""
         least = (self.rule.evidence_bits - log2(self.rule.prior_odds)) / _DIMENSIONS
-        return [
-            view
-            for view in _VIEWS
-            if seen.reading.item(COLUMN[view]) > least
-            and (not self.rule.beyond_normal or seen.limits.is_beyond_normal(seen.reading, view))
-        ]
+        views = [view for view in _VIEWS if seen.reading[view] > least]
+        if seen.limits and self.rule.beyond_normal:
+            return [view for view in views if seen.limits.is_beyond_normal(seen.reading, view, seen.ignore)]
+        return [view for view in views if view == "s"]
 
-    def _describe(self, seen: Seen) -> tuple[str, str]:
-        reason, evidence = super()._describe(seen)
-        s, view = max((seen.reading[COLUMN[view]], _VIEWS[view]) for view in self._views(seen))
-        bits = s * _DIMENSIONS
-        return reason, f"{evidence} S is {s:+.2f} bits/dim on the {view} view: {bits:,.0f} bits of evidence."
+    def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
+        s, view = max((seen.reading[view], view) for view in self._views(seen))
+        more = f"S is {s:+.2f} bits/dim on the {_VIEWS[view]} view: {s * _DIMENSIONS:,.0f} bits of evidence."
+        rank = Rank.SCORE if self.rule.beyond_normal else Rank.CHANCE
+        return *_explained(seen, (view, +1), more, Drift(ignore=seen.ignore)), rank
 
 
-class ThresholdDetector(PictureCounter[Threshold]):
+class ThresholdCheck(Counter[Threshold]):
     def _limit(self, seen: Seen) -> float:
         rule = self.rule
         if rule.quantile is not None:
-            spread = seen.limits.reference.spreads.get(rule.score)
-            return spread.at(rule.quantile) if spread else inf
+            return seen.limits.reference.at(rule.score, rule.quantile) if seen.limits else nan
         return next(limit for limit in (rule.above, rule.below) if limit is not None)
 
-    def _meets(self, seen: Seen) -> bool:
-        value, limit = seen.reading.item(COLUMN[self.rule.score]), self._limit(seen)
-        return value > limit if self.rule.below is None else value < limit
+    def _meets(self, seen: Seen) -> bool | None:
+        over = seen.reading[self.rule.score] - self._limit(seen)
+        return None if isnan(over) else over > 0 if self.rule.below is None else over < 0
 
-    def _describe(self, seen: Seen) -> tuple[str, str]:
-        reason, evidence = super()._describe(seen)
-        value, side = seen.reading[COLUMN[self.rule.score]], "above" if self.rule.below is None else "below"
-        return reason, f"{evidence} `{self.rule.score}` is {value:.3g}, {side} {self._limit(seen):.3g}."
-
-
-class FlatDetector(PictureCounter[Flat]):
-    rank = Rank.FLAT
-
-    def _meets(self, seen: Seen) -> bool:
-        return seen.limits.is_flat(seen.reading)
+    def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
+        name, (word, sign) = self.rule.score, ("above", +1) if self.rule.below is None else ("below", -1)
+        more = f"`{name}` is {seen.reading[name]:.3g}, {word} {self._limit(seen):.3g}."
+        return *_explained(seen, (name, sign), more), Rank.CHANCE if self.rule.quantile else Rank.SCORE
 
 
-class FrozenDetector(PictureCounter[Frozen]):
-    rank = Rank.FROZEN
+class FlatCheck(Counter[Flat]):
+    def _meets(self, seen: Seen) -> bool | None:
+        return seen.limits.is_flat(seen.reading) if seen.limits and "range" in seen.reading else None
 
-    def _meets(self, seen: Seen) -> bool:
+    def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
+        return *_explained(seen, ("range", -1), ""), Rank.FLAT
+
+
+class FrozenCheck(Counter[Frozen]):
+    def _meets(self, seen: Seen) -> bool | None:
+        if not (seen.limits and seen.frame.score):
+            return None
         state = self._state
-        state.repeats = state.repeats + 1 if is_repeat(seen.score.digest, state.digests) else 0
+        state.repeats = state.repeats + 1 if is_repeat(seen.frame.score.digest, state.digests) else 0
         return state.repeats > seen.limits.normal_repeats
 
-    def _describe(self, seen: Seen) -> tuple[str, str]:
+    def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
         repeats = self._state.repeats
-        return "frozen", f"{repeats} frames in a row have repeated an earlier one, pixel for pixel."
+        self._state.onset = seen.index - repeats
+        return (
+            "frozen",
+            f"{repeats} frames in a row have repeated an earlier one, pixel for pixel.",
+            Rank.FROZEN,
+        )
 
-    def _onset(self, seen: Seen) -> int:
-        return seen.index - self._state.repeats
 
+class RejectsCheck(Counter[Rejects]):
+    def _meets(self, seen: Seen) -> bool | None:
+        # A skipped frame was not decoded, so it may be unreadable too.
+        return None if seen.frame.status == "skipped" else seen.frame.status == "rejected"
 
-class RejectsDetector(Counter[Rejects]):
-    def step(self, observation: Observation, index: int) -> None:
-        if self._fires(observation.status == "rejected", observation.event_time, index):
-            count = f"{self._window.bit_count()} of the last {self._mask.bit_length()} messages"
-            evidence = f"{count} could not be scored. The latest: {observation.error}"
-            self.findings.append(Finding("unreadable", evidence, Rank.DELIVERY, index, index, index))
+    def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
+        hits, last = (
+            int.from_bytes(self._state.window.hits).bit_count(),
+            self.rule.of_last or self.rule.frames,
+        )
+        evidence = f"{hits} of the last {last} messages could not be scored. The latest: {seen.frame.error}"
+        return "unreadable", evidence, Rank.DELIVERY

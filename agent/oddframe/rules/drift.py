@@ -1,161 +1,110 @@
 """`drift`: a lasting change in a source, sudden or creeping, in all of its frames or in some."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from oddframe.config.rules import Drift
-from oddframe.detectors.channels import CHANNELS, COLUMN, MODEL_STATISTICS
-from oddframe.rules.cusum import IGNORABLE, SIDES, Tests
+from oddframe.config.rules import MAX_WINDOW, Drift
+from oddframe.detectors.channels import CHANNELS, LARGEST, UNFAMILIAR, Reading
 from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
-from oddframe.rules.reasons import UNFAMILIAR, diagnose
+from oddframe.rules.limits import Limits, Test, Track
+from oddframe.rules.reasons import diagnose
 
-_TESTS = 2 * len(SIDES)
-_COVERED, _BLOCKED = SIDES.index(("covered", +1)), SIDES.index(("blocked", +1))
-_X, _Y, _PRINT = (COLUMN[name] for name in ("cover_x", "cover_y", "cover_print"))
-_STILL = np.array([[0.08, 0.08, np.inf], [0.15, 0.15, 0.3]])
-"""For each of the two, how far the middle of a cover and the projection of its pattern may wander."""
-_CONTENT = np.array([name in MODEL_STATISTICS for name, _ in SIDES] * 2)
-_HYSTERESIS = 0.7
 _RECENT = 24
-_FULL = 1 - 1e-9
-
-_MEMORY = np.dtype(
-    [
-        ("levels", "<f8", _TESTS),
-        ("onsets", "<i8", _TESTS),
-        ("sudden", "?", _TESTS),
-        ("rested", "<i8", _TESTS),
-        ("anchors", "<f8", (2, 3)),
-        ("recent", "<f2", (_RECENT, len(CHANNELS))),
-    ]
-)
+"""Frames from which a reason is drawn."""
+_FULL, _HALF = 1 - 1e-9, 0.5
+"""The level at which a test's timer starts, and that under which it stops."""
 
 
 @dataclass(slots=True)
 class DriftState:
     kind: Literal["drift"] = "drift"
     findings: list[Finding] = field(default_factory=list)
-    owned: list[list[int]] = field(default_factory=list)
-    """For each finding, the tests that keep it open."""
-    count: int = 0
-    full_since: float | None = None
-    memory: bytes = b""
+    tracks: dict[str, Track] = field(default_factory=dict)
+    """By test. One that is at rest has none."""
+    recent: dict[str, bytes] = field(default_factory=dict)
+    """By channel, its latest values as 16-bit floats."""
 
 
-class DriftDetector:
+class DriftCheck:
     def __init__(self, rule: Drift, state: DriftState) -> None:
-        self.rule, self.findings, self._state = rule, state.findings, state
-        self._memory = np.zeros((), _MEMORY)
-        if len(state.memory) == _MEMORY.itemsize:
-            self._memory = np.frombuffer(state.memory, _MEMORY).reshape(()).copy()
-        else:
-            del state.findings[:], state.owned[:]
-            state.count = 0
-        self._levels, self._onsets, self._sudden, self._rested, self._anchors, self._recent = (
-            self._memory[name] for name in _MEMORY.names or ()
-        )
-        self._bars = np.ones(_TESTS)
-        self._open = np.zeros(_TESTS, bool)
-        self._mark_open()
+        self.rule, self.findings, self._tracks, self._state = rule, state.findings, state.tracks, state
+        self._unsaved = deque[Reading](maxlen=_RECENT)
 
     def save(self) -> DriftState:
-        self._state.memory = self._memory.tobytes()
+        if self._unsaved:
+            old, blank = self._state.recent, b"\xff" * max(map(len, self._state.recent.values()), default=0)
+            rows = np.array([[reading[name] for name in CHANNELS] for reading in self._unsaved])
+            new = zip(CHANNELS, rows.clip(-LARGEST, LARGEST).astype("<f2").T, strict=True)
+            self._state.recent = {
+                name: (old.get(name, blank) + a.tobytes())[-2 * _RECENT :] for name, a in new
+            }
+            self._unsaved.clear()
         return self._state
 
     def step(self, seen: Seen) -> None:
-        state, levels = self._state, self._levels
-        tests = seen.limits.tests(self.rule)
-        ratios = tests.ratios(seen.reading)
-        past = ratios > (1.0 if seen.limits.reference.independent else self._bars)
-        if seen.limits.is_crowded(seen.reading):
-            past &= ~_CONTENT
-        if past[_COVERED] or past[_BLOCKED]:
-            self._discount_motion(seen, past)
-        unrest = seen.index - self._rested
-        hits = past & (unrest <= tests.burst)
-        idle = levels == 0
-        np.putmask(self._onsets, idle, seen.index)
-        if self.findings:
-            np.putmask(self._sudden, idle, unrest <= 2)
-        levels += np.where(hits, tests.up, -tests.down)
-        np.maximum(np.minimum(levels, 1.0, out=levels), 0.0, out=levels)
-        np.putmask(self._rested, ratios <= tests.rest, seen.index)
-        self._recent[state.count % _RECENT] = np.minimum(seen.reading, 6e4)
-        state.count += 1
-
-        if self.findings:
-            self._follow(seen, past)
-        if levels.max() < _FULL:
-            if state.full_since is not None and levels.max() < 0.5:
-                state.full_since = None
+        if not seen.limits:
             return
-        if state.full_since is None:
-            state.full_since = seen.time
-        if abs(seen.time - state.full_since) >= self.rule.duration:
-            fired = np.flatnonzero((levels >= _FULL) & ~self._open)
-            if len(fired):
-                self._fire(fired.tolist(), seen, tests)
+        reading, tests, tracks, due = seen.reading, seen.limits.tests(self.rule), self._tracks, []
+        self._unsaved.append(reading)
+        for name, test in tests.items():
+            ratio = test.ratio(reading)
+            stirs = ratio > test.steps.rest or (name in tracks and test.channel in reading)
+            if stirs and self._advance(tracks.setdefault(name, Track()), test, ratio, seen, seen.limits):
+                due.append(name)
+        for name, track in list(tracks.items()):
+            gone = name not in tests or seen.index - track.measured > MAX_WINDOW
+            if gone or not (track.level or track.unrest):
+                del tracks[name]
+        if self.findings:
+            open_ = {track.finding for track in tracks.values()}
+            self.findings[:] = [finding for finding in self.findings if finding.fired in open_]
+        if due:
+            finding = self._explain(tracks[due[0]], tests[due[0]], seen, seen.limits)
+            for name in due:
+                tracks[name].finding = finding.fired
 
-    def _discount_motion(self, seen: Seen, past: NDArray[np.bool_]) -> None:
-        """A lorry or a crowd hides as much as a cover does, but it does not keep still."""
-        now = seen.reading[[_X, _Y, _PRINT]]
-        for test, anchor, still in zip((_COVERED, _BLOCKED), self._anchors, _STILL, strict=True):
-            if self._levels[test] < 0.1:
-                anchor[:] = now
-            elif not self._open[test] and (np.abs(now - anchor) > still).any():
-                past[test] = False
-
-    def _follow(self, seen: Seen, past: NDArray[np.bool_]) -> None:
-        for finding, owned in list(zip(self.findings, self._state.owned, strict=True)):
-            if past[owned].any():
+    def _advance(self, track: Track, test: Test, ratio: float, seen: Seen, limits: Limits) -> bool:
+        """Whether the test fires with this frame."""
+        steps, past = test.steps, limits.is_past(test, ratio, track, seen.reading)
+        if not track.level:
+            track.onset, track.sudden = seen.index, track.unrest < 2
+        change = steps.up if past and track.unrest < steps.burst else -steps.down
+        track.level, track.measured = min(max(track.level + change, 0.0), 1.0), seen.index
+        track.unrest = 0 if ratio <= steps.rest else track.unrest + 1
+        if not track.level:
+            track.finding = None
+        for finding in self.findings:
+            if past and finding.fired == track.finding:
                 finding.last_seen = seen.index
-            elif not self._levels[owned].all():
-                owned[:] = [test for test in owned if self._levels[test] > 0]
-                if not owned:
-                    self.findings.remove(finding)
-                    self._state.owned.remove(owned)
-                self._mark_open()
+        holds = track.level >= (_HALF if track.window.hits else _FULL)
+        lasted = track.window.step(holds, seen.time, seconds=self.rule.duration)
+        return lasted and track.level >= _FULL and track.finding is None
 
-    def _fire(self, fired: list[int], seen: Seen, tests: Tests) -> None:
-        first = fired[0]
-        onset = int(self._onsets[first])
-        finding = None
-        if not self.findings or self._is_another_fault(first, onset, seen):
-            reason, evidence, rank = self._diagnose(first, seen, tests)
-            if not self.findings or reason not in (UNFAMILIAR, *(other.reason for other in self.findings)):
-                finding = Finding(reason, evidence, rank, onset, seen.index, seen.index)
-        if finding:
-            self.findings.append(finding)
-            self._state.owned.append(fired)
-        else:
-            self._state.owned[-1] += fired
-        self._mark_open()
-
-    def _is_another_fault(self, test: int, onset: int, seen: Seen) -> bool:
-        """A creeping fault passes one limit after another, so a second fault must arrive with a jump."""
-        late = onset > self.findings[-1].onset + SAME_ONSET
-        return late and test < len(SIDES) and self._sudden[test] and not seen.limits.reference.independent
-
-    def _diagnose(self, test: int, seen: Seen, tests: Tests) -> tuple[str, str, Rank]:
-        recent = self._recent[: self._state.count].astype(float)
-        odd = recent[tests.ratios(recent)[:, test] > 1]
-        known = {SIDES[other % len(SIDES)][0] for other in np.flatnonzero(self._open)}
-        known.update(*(IGNORABLE[group] for group in self.rule.ignore))
-        # Whatever hides part of the view and has not kept still is traffic.
-        known |= {SIDES[other][0] for other in (_COVERED, _BLOCKED) if self._levels[other] < 0.3}
-        reason, evidence = diagnose(odd if len(odd) else seen.reading[None], seen.score, seen.limits, known)
-        if test < len(SIDES) and len(odd) >= 0.6 * len(recent):
-            return reason, evidence, Rank.SUSTAINED
-        return (
-            reason,
-            f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}",
-            Rank.SPORADIC,
-        )
-
-    def _mark_open(self) -> None:
-        self._open[:] = False
-        self._open[[test for owned in self._state.owned for test in owned]] = True
-        self._bars[: len(SIDES)] = np.where(self._open[: len(SIDES)], _HYSTERESIS, 1.0)
+    def _explain(self, track: Track, test: Test, seen: Seen, limits: Limits) -> Finding:
+        """A new finding for a test that has fired, or the open one that it is a symptom of."""
+        if self.findings:
+            # A creeping fault passes one limit after another, so a second fault must arrive with a jump.
+            jumped = track.sudden and not test.sporadic and not limits.reference.independent
+            if not jumped or track.onset <= self.findings[-1].onset + SAME_ONSET:
+                return self.findings[-1]
+        columns = {name: np.frombuffer(each, "<f2").tolist() for name, each in self.save().recent.items()}
+        recent = [Reading(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        odd = [reading for reading in recent if test.ratio(reading) > 1]
+        tracks = [(each, self._tracks.get(name, Track())) for name, each in limits.tests(self.rule).items()]
+        known = {each.channel for each, its in tracks if its.finding is not None}
+        # A cover that has not kept still is passing traffic, and explains nothing.
+        covers = ((each, its) for each, its in tracks if CHANNELS[each.channel].group == "cover")
+        known |= {each.channel for each, its in covers if not each.sporadic and its.level < 0.3}
+        fired = test.channel, test.sign
+        reason, evidence = diagnose(odd or [seen.reading], seen.frame.score, limits, fired, self.rule, known)
+        if self.findings and reason in (UNFAMILIAR, *(other.reason for other in self.findings)):
+            return self.findings[-1]
+        rank = Rank.SUSTAINED
+        if test.sporadic or len(odd) < 0.6 * len(recent):
+            rank = Rank.SPORADIC
+            evidence = f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}"
+        self.findings.append(Finding(reason, evidence, rank, track.onset, seen.index, seen.index))
+        return self.findings[-1]

@@ -1,95 +1,87 @@
 """Runs the rules over each source's frames. Frames and a clock go in, and changes to alerts come out."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import ConfigDict, Field, TypeAdapter, with_config
-
-from oddframe.config.rules import Rule
-from oddframe.detectors.channels import read
+from oddframe.config.rules import Drift, Rule, TopK
+from oddframe.detectors.channels import CHANNELS, Reading, read
 from oddframe.detectors.reference import Reference
 from oddframe.records import Alert, Observation
-from oddframe.rules import counted
-from oddframe.rules.drift import DriftDetector, DriftState
+from oddframe.rules import counted, saved
+from oddframe.rules.drift import DriftCheck, DriftState
+from oddframe.rules.episodes import Episode, follow
 from oddframe.rules.findings import Finding, Rank, Seen
 from oddframe.rules.incidents import Incident, Member, suspect
 from oddframe.rules.limits import Limits
-from oddframe.rules.silence import SilenceDetector, SilenceState
+from oddframe.rules.silence import SilenceCheck, SilenceState
+from oddframe.rules.top_k import Digest
 
-_DETECTORS: dict[str, tuple[Any, Any]] = {
-    "bayes_factor": (counted.BayesFactorDetector, counted.CountedState),
-    "threshold": (counted.ThresholdDetector, counted.CountedState),
-    "flat": (counted.FlatDetector, counted.CountedState),
-    "frozen": (counted.FrozenDetector, counted.CountedState),
-    "rejects": (counted.RejectsDetector, counted.CountedState),
-    "drift": (DriftDetector, DriftState),
-    "silent": (SilenceDetector, SilenceState),
+_CHECKS: dict[str, tuple[Any, Any]] = {
+    "bayes_factor": (counted.BayesFactorCheck, counted.CountedState),
+    "threshold": (counted.ThresholdCheck, counted.CountedState),
+    "flat": (counted.FlatCheck, counted.CountedState),
+    "frozen": (counted.FrozenCheck, counted.CountedState),
+    "rejects": (counted.RejectsCheck, counted.CountedState),
+    "drift": (DriftCheck, DriftState),
+    "silent": (SilenceCheck, SilenceState),
 }
-_State = Annotated[counted.CountedState | DriftState | SilenceState, Field(discriminator="kind")]
-
-
-@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
-@dataclass(slots=True)
-class _Saved:
-    scored: int = 0
-    last_warming: int = -1
-    """The highest id of a frame that was seen while it waited for a baseline."""
-    incidents: list[Incident] = field(default_factory=list)
-    detectors: dict[str, _State] = field(default_factory=dict)
-    """By kind and name, so that a rule that changes its kind starts afresh."""
-
-
-_SAVED = TypeAdapter(_Saved)
 
 
 class Engine:
     def __init__(self, rules: Sequence[Rule], reference: Callable[[str], Reference]) -> None:
-        """`reference` finds a baseline's reference by its hash. `top_k` rules are left to `rules.windows`."""
-        self._rules = [rule for rule in rules if rule.kind in _DETECTORS]
-        self._limits = lru_cache(maxsize=4096)(lambda baseline: Limits(reference(baseline)))
+        """`reference` finds a baseline's reference statistics by its hash."""
+        self.rules = rules
+        self.limits = lru_cache(maxsize=4096)(lambda baseline: Limits.of(reference(baseline)))
+        self.digests = [Digest(rule) for rule in rules if isinstance(rule, TopK)]
+        """One for each `top_k` rule. They span sources, so they are saved apart from them."""
 
-    def resume(self, source: str, state: bytes | None) -> "Watch":
-        """The source's watch as it was saved, under today's rules."""
-        saved = _SAVED.validate_json(state) if state else _Saved()
-        return Watch(source, [rule for rule in self._rules if rule.selects(source)], self._limits, saved)
+    def resume(self, source: str, state: bytes | None, episode: Episode | None = None) -> "SourceRules":
+        """The source's state as it was saved, under today's rules."""
+        return SourceRules(self, source, saved.load(state), episode)
+
+    def close(self, until: float, *, early: bool = False) -> list[Alert]:
+        """The `top_k` reports that are due."""
+        return [report for digest in self.digests for report in digest.close(until, early=early)]
 
 
-class Watch:
+class SourceRules:
     """One source. Its alerts do not depend on how frames are batched, nor on when it is saved and resumed."""
 
-    def __init__(
-        self, source: str, rules: Sequence[Rule], limits: Callable[[str], Limits], saved: _Saved
-    ) -> None:
-        self._source, self._limits = source, limits
-        self._scored, self._last_warming, self._incidents = saved.scored, saved.last_warming, saved.incidents
-        self._detectors = {}
-        for rule in rules:
-            detector, fresh = _DETECTORS[rule.kind]
-            key = f"{rule.kind}:{rule.name}"
-            self._detectors[key] = detector(rule, saved.detectors.get(key) or fresh())
-        everyone = self._detectors.values()
-        self._silences = [each for each in everyone if isinstance(each, SilenceDetector)]
-        self._rejects = [each for each in everyone if isinstance(each, counted.RejectsDetector)]
-        self._pictures = [
-            each for each in everyone if isinstance(each, counted.PictureCounter | DriftDetector)
-        ]
+    def __init__(self, engine: Engine, source: str, state: saved.Saved, episode: Episode | None) -> None:
+        self._source, self._limits = source, engine.limits
+        self._index, self._incidents = state.frames, state.incidents
+        self.episodes = [episode] if episode else []
+        """The one that it was resumed with, and those since."""
+        self._digests = [digest for digest in engine.digests if digest.rule.selects(source)]
+        self._checks = {}
+        for rule in engine.rules:
+            if rule.kind in _CHECKS and rule.selects(source):
+                check, fresh = _CHECKS[rule.kind]
+                self._checks[rule.name] = check(rule, state.checks.get(f"{rule.kind}:{rule.name}") or fresh())
+        self._silences = [each for each in self._checks.values() if isinstance(each, SilenceCheck)]
+        allowed = [set(each.rule.ignore) for each in self._checks.values() if isinstance(each.rule, Drift)]
+        self._ignore = tuple(sorted(set.intersection(*allowed))) if allowed else ()
 
     def save(self) -> bytes:
-        states = {key: detector.save() for key, detector in self._detectors.items()}
-        return _SAVED.dump_json(_Saved(self._scored, self._last_warming, self._incidents, states))
+        states = {f"{check.rule.kind}:{name}": check.save() for name, check in self._checks.items()}
+        return saved.SAVED.dump_json(saved.Saved(self._index, self._incidents, states))
 
-    def observe(self, observations: Iterable[Observation]) -> list[Alert]:
+    def observe(self, frames: Iterable[Observation]) -> list[Alert]:
         """A snapshot of an alert for each change to it, in order. Frames must come in event-time order."""
         changes: list[Alert] = []
-        for observation in observations:
+        for frame in frames:
+            self._rank(frame)
+            if frame.again:
+                continue
             for silence in self._silences:
-                if (since := silence.check_gap(observation)) is not None:
+                if (since := silence.check_gap(frame)) is not None:
                     changes += self._settle(since, None)
-            self._step(observation)
-            if self._incidents or any(detector.findings for detector in self._detectors.values()):
-                changes += self._settle(observation.event_time, observation)
+            seen = self._read(frame)
+            for check in self._checks.values():
+                check.step(seen)
+            if self._incidents or any(check.findings for check in self._checks.values()):
+                changes += self._settle(frame.event_time, seen)
         return changes
 
     def tick(self, watermark: float) -> list[Alert]:
@@ -98,35 +90,34 @@ class Watch:
         for silence in self._silences:
             if (since := silence.check_arrivals(watermark)) is not None:
                 changes += self._settle(since, None)
-        # This ends only the alerts whose rules have been removed.
+        # This changes only the alerts whose rules have been removed.
         return changes + self._settle(watermark, None)
 
-    def _step(self, observation: Observation) -> None:
-        if observation.status == "warming":
-            self._last_warming = max(self._last_warming, observation.frame_id)
-        if score := observation.score:
-            self._scored += 1
-            limits = self._limits(score.baseline)
-            reading = read(score, limits.reference.size)
-            seen = Seen(observation.event_time, self._scored, score, reading, limits)
-            for detector in self._pictures:
-                detector.step(seen)
-            # A warming frame comes a second time once it is scored, but it is not a second message.
-            if observation.frame_id <= self._last_warming:
-                return
-        for silence in self._silences:
-            silence.step(observation)
-        # A skipped frame was not decoded, so it may be unreadable too.
-        if observation.status != "skipped":
-            for rejects in self._rejects:
-                rejects.step(observation, self._scored)
+    def _rank(self, frame: Observation) -> None:
+        """Puts a scored frame into its episode, and offers it to `top_k`."""
+        if score := frame.score:
+            last = self.episodes[-1] if self.episodes else None
+            episode = follow(last, frame.event_time, score, self._limits(score.baseline).reference)
+            if episode and episode is not last:
+                self.episodes.append(episode)
+            for digest in self._digests:
+                digest.add(suspect(self._source, frame), frame.arrived_at, episode)
+
+    def _read(self, frame: Observation) -> Seen:
+        reading, limits = Reading(), None
+        if frame.score and not frame.collected:
+            limits = self._limits(frame.score.baseline)
+            reading = read(frame.score, limits.reference.size)
+        reading.update(each for each in frame.channels.items() if not CHANNELS[each[0]].needs_baseline)
+        self._index += bool(reading)
+        return Seen(frame, frame.event_time, self._index, reading, limits, self._ignore)
 
     def _findings(self) -> dict[Member, Finding]:
-        return {(d.rule.name, each.fired): each for d in self._detectors.values() for each in d.findings}
+        return {(name, each.fired): each for name, check in self._checks.items() for each in check.findings}
 
-    def _settle(self, time: float, observation: Observation | None) -> list[Alert]:
-        """Brings the incidents into line with what the detectors now see."""
-        frame = observation.frame_id if observation else None
+    def _settle(self, time: float, seen: Seen | None) -> list[Alert]:
+        """Brings the incidents into line with what the checks now see."""
+        frame = seen.frame.frame_id if seen else None
         findings = self._findings()
         changed = self._admit(findings, time, frame)
         snapshots = []
@@ -135,11 +126,13 @@ class Watch:
                 self._release(incident)
                 findings = self._findings()
                 incident.members = [member for member in incident.members if member in findings]
+                if self._hand_over(incident, findings):
+                    changed.add(incident.alert.id)
             if not incident.members:
                 incident.alert.resolved_at = max(time, incident.alert.started_at)
                 incident.alert.resolved_frame = frame
                 self._incidents.remove(incident)
-            elif not (self._add_frame(incident, observation, findings) or incident.alert.id in changed):
+            elif not ((seen and self._add_frame(incident, seen, findings)) or incident.alert.id in changed):
                 continue
             snapshots.append(incident.snapshot())
         return snapshots
@@ -149,8 +142,7 @@ class Watch:
         known = {member for incident in self._incidents for member in incident.members}
         changed = set()
         for member in sorted(findings.keys() - known, key=lambda member: (-findings[member].rank, member)):
-            finding = findings[member]
-            rule = next(each.rule for each in self._detectors.values() if each.rule.name == member[0])
+            finding, rule = findings[member], self._checks[member[0]].rule
             incident = next((each for each in reversed(self._incidents) if each.accepts(finding)), None)
             if incident:
                 incident.join(rule, finding)
@@ -162,16 +154,29 @@ class Watch:
 
     def _release(self, incident: Incident) -> None:
         """When a lasting fault ends, the rules on single frames need not wait out their quiet spell."""
-        names = {name for name, _ in incident.members} if incident.rank >= Rank.SUSTAINED else ()
-        for detector in self._pictures:
-            if isinstance(detector, counted.PictureCounter) and detector.rule.name in names:
-                detector.release()
+        for name, _ in incident.members if incident.rank >= Rank.SUSTAINED else ():
+            if isinstance(check := self._checks.get(name), counted.Counter):
+                check.release()
 
-    def _add_frame(
-        self, incident: Incident, observation: Observation | None, findings: dict[Member, Finding]
-    ) -> bool:
-        wanted = "rejected" if incident.rank == Rank.DELIVERY else "scored"
-        if not observation or observation.status != wanted:
+    def _hand_over(self, incident: Incident, findings: dict[Member, Finding]) -> bool:
+        """Names an alert for what still keeps it open, if its own rule is gone or only chance findings are left."""
+        if not incident.members:
             return False
-        shown = any(findings[member].last_seen == self._scored for member in incident.members)
-        return shown and incident.shows_in(suspect(self._source, observation), self._scored)
+        best, own = (
+            max(incident.members, key=lambda m: findings[m].rank),
+            self._checks.get(incident.alert.rule),
+        )
+        stale = (
+            not own
+            or own.rule.kind != incident.alert.kind
+            or findings[best].rank == Rank.CHANCE < incident.rank
+        )
+        if stale:
+            incident.rename(self._checks[best[0]].rule, findings[best])
+        incident.alert.also = [name for name in incident.alert.also if name in self._checks]
+        return stale
+
+    def _add_frame(self, incident: Incident, seen: Seen, findings: dict[Member, Finding]) -> bool:
+        wanted = seen.frame.status == "rejected" if incident.rank == Rank.DELIVERY else bool(seen.reading)
+        shown = wanted and any(findings[member].last_seen == self._index for member in incident.members)
+        return shown and incident.shows_in(suspect(self._source, seen.frame), self._index)

@@ -29,7 +29,7 @@ def odd_above(reference: Reference) -> float:
 
 def follow(episode: Episode | None, time: float, score: Score, reference: Reference) -> Episode | None:
     """The episode of the source's next frame: the one given, grown, or a new one. Uploads have none."""
-    if not reference.video:
+    if reference.independent:
         return None
     odd = score.surprise > odd_above(reference)
     if episode is None or (time > episode.ended_at and _ends(episode, time, score, odd)):

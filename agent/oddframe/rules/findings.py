@@ -1,10 +1,11 @@
-"""What passes between a source's watch and its detectors, one for each rule."""
+"""What passes between the engine and a source's checks, one for each rule."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 
+from oddframe.config.rules import Ignorable
 from oddframe.detectors.channels import Reading
-from oddframe.records import Score
+from oddframe.records import Observation
 from oddframe.rules.limits import Limits
 
 SAME_ONSET = 50
@@ -14,6 +15,8 @@ SAME_ONSET = 50
 class Rank(IntEnum):
     """How much a finding tells. An incident is named for its highest."""
 
+    CHANCE = -1
+    """From a rule that normal frames meet too, so it may be no fault at all."""
     SPORADIC = 0
     SCORE = 1
     SUSTAINED = 2
@@ -31,17 +34,20 @@ class Finding:
     evidence: str
     rank: Rank
     onset: int
-    """When the fault seems to have begun. This and the next two count the source's scored frames."""
+    """When the fault seems to have begun. This and the next two count the source's frames that have channels."""
     fired: int
     last_seen: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Seen:
-    """A scored frame, read once for all detectors."""
+    """A frame, read once for all checks."""
 
+    frame: Observation
     time: float
     index: int
-    score: Score
     reading: Reading
-    limits: Limits
+    limits: Limits | None
+    """None for a frame that has no score to judge."""
+    ignore: tuple[Ignorable, ...]
+    """What all of the source's `drift` rules allow to change."""

@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import dataclass, replace
 
 from oddframe.config.rules import Rule
+from oddframe.detectors.channels import UNFAMILIAR
 from oddframe.records import Alert, Observation, Suspect
 from oddframe.rules.findings import SAME_ONSET, Finding, Rank
-from oddframe.rules.reasons import UNFAMILIAR
 
 WORST_FRAMES = 5
 
@@ -45,8 +45,12 @@ class Incident:
         """Whether the finding is another view of this fault."""
         if Rank.DELIVERY in (self.rank, finding.rank):
             return False
-        if finding.reason == self.alert.reason or finding.onset <= self.onset + SAME_ONSET:
+        # An alert that normal frames keep open must not swallow a fault because neither has a reason.
+        telling = self.rank > Rank.CHANCE or finding.reason != UNFAMILIAR
+        if (telling and finding.reason == self.alert.reason) or finding.onset <= self.onset + SAME_ONSET:
             return True
+        if Rank.CHANCE in (self.rank, finding.rank):
+            return finding.rank == Rank.CHANCE
         overlaps = finding.onset <= self.spell[1] + SAME_ONSET
         if finding.rank == Rank.SUSTAINED:
             # High scores with no reason may have been the first sign of a creeping fault.
@@ -58,12 +62,20 @@ class Incident:
     def join(self, rule: Rule, finding: Finding) -> None:
         alert = self.alert
         self.members.append((rule.name, finding.fired))
-        rules = dict.fromkeys([alert.rule, *alert.also, rule.name])
-        if finding.rank > max(self.rank, Rank.SCORE):
-            self.rank, alert.rule, alert.kind = finding.rank, rule.name, rule.kind
-            if finding.reason != UNFAMILIAR or alert.reason == UNFAMILIAR:
-                alert.reason, alert.evidence = finding.reason, finding.evidence
-        alert.also = [name for name in rules if name != alert.rule]
+        alert.also = [name for name in dict.fromkeys([*alert.also, rule.name]) if name != alert.rule]
+        # Many odd frames give a better reason than the single one that opened the alert.
+        corrects = finding.rank == Rank.SPORADIC and finding.reason not in (UNFAMILIAR, alert.reason)
+        if finding.rank > self.rank and (finding.rank != Rank.SCORE or self.rank == Rank.CHANCE):
+            self.rename(rule, finding, keep_reason=finding.reason == UNFAMILIAR and self.rank > Rank.CHANCE)
+        elif corrects and self.rank == Rank.SCORE:
+            self.rename(rule, finding)
+
+    def rename(self, rule: Rule, finding: Finding, *, keep_reason: bool = False) -> None:
+        alert = self.alert
+        alert.also = [name for name in dict.fromkeys([alert.rule, *alert.also]) if name != rule.name]
+        self.rank, alert.rule, alert.kind = finding.rank, rule.name, rule.kind
+        if not keep_reason or alert.reason == UNFAMILIAR:
+            alert.reason, alert.evidence = finding.reason, finding.evidence
 
     def shows_in(self, frame: Suspect, index: int) -> bool:
         """Notes a frame that shows the fault, and says whether it is among the worst."""

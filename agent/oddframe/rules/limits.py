@@ -1,69 +1,143 @@
-"""The questions that rules ask of a frame, answered from one baseline's reference."""
+"""How far a frame may stray from one baseline. Each kind of source has a subclass, named in `kinds.py`."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cache
 from math import inf
-
-import numpy as np
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 from oddframe.config.rules import Drift
-from oddframe.detectors.channels import COLUMN, MODEL_STATISTICS, Reading
+from oddframe.detectors.channels import CHANNELS, SIDES, Reading
 from oddframe.detectors.reference import Reference
-from oddframe.rules.cusum import SIDES, Floats, Tests
+from oddframe.kinds import KINDS
+from oddframe.rules.window import Window
 
-_DEFAULT = Drift()
-_PHYSICAL = np.array([name not in MODEL_STATISTICS for name, _ in SIDES])
-_S_MARGIN = 0.5
-_LONE_SURPRISE = 3.5
+DEFAULT_DRIFT = Drift()
+S_MARGIN = 0.5
+"""Bits/dim by which S must pass the baseline's 99.9th percentile."""
+_MOMENTS, _MOMENT_GAP = 8, 30
+"""Separate odd moments that add up to an alert, and the frames in which one of them is forgotten."""
 
 
-class Limits:
+class Steps(NamedTuple):
+    """A CUSUM: its level gains `up` with each frame past `distance`, loses `down` with any other, and fires at 1."""
+
+    distance: float
+    up: float
+    down: float
+    rest: float = 0.5
+    burst: float = inf
+    """Only so many frames count after the last one under `rest`, so that one long event is not many short ones."""
+
+
+class Test(NamedTuple):
+    """For a sustained change of a channel in one direction, or for odd frames here and there."""
+
+    channel: str
+    sign: int
+    sporadic: bool
+    centre: float
+    steps: Steps
+
+    def ratio(self, reading: Reading) -> float:
+        """0 at the baseline's median and 1 at the limit."""
+        return (reading[self.channel] - self.centre) * self.sign / self.steps.distance
+
+
+@dataclass(slots=True)
+class Track:
+    """What `drift` remembers of one test."""
+
+    level: float = 0.0
+    onset: int = 0
+    sudden: bool = False
+    unrest: int = 0
+    """Frames since the last one under the test's `rest`."""
+    measured: int = 0
+    """The last frame that had its channel."""
+    finding: int | None = None
+    """When the finding fired that this test keeps open."""
+    window: Window = field(default_factory=Window)
+    anchor: tuple[float, ...] = ()
+    """Where a cover was first seen."""
+
+
+class Limits(ABC):
+    few_frames_need = 1.0
+    """The ratio to a limit from which it explains a frame that is not known to be odd."""
+
     def __init__(self, reference: Reference) -> None:
-        self.reference = reference
-        self.tests = cache(lambda rule: Tests.of(reference, rule))
-        self.normal_repeats = _normal_repeats(reference)
-        narrow = reference.spreads["range"].at(0.05)
+        self.reference, self.tests = reference, cache(self._tests)
+        longest, narrow = reference.longest_repeat, reference.at("range", 0.05)
+        # Past a doubled frame or two, it is a codec skipping a still scene until its next key frame.
+        usual = max(4 * longest, 600) if longest > 8 else 2 * longest
+        self.normal_repeats = inf if longest > reference.frames / 2 else usual
         # 0 for a source that is often flat.
         self._flat = min(narrow / 5, 8.0) if narrow >= 6 else 0.0
-        self._blank = reference.spreads["complexity"].at(0) / 4
-        self._crowded = reference.spreads["changed"].at(0.5) + 0.1
 
-    def excess(self, reading: Reading) -> tuple[Floats, Floats]:
-        """For each of `SIDES`, as multiples of drift's default limits: on a sustained change, on a single frame."""
-        sustained, sporadic = np.nan_to_num(self.tests(_DEFAULT).ratios(reading)).reshape(2, -1)
-        return sustained, sporadic
+    @staticmethod
+    def of(reference: Reference) -> "Limits":
+        limits: Limits = resolve_name(KINDS[reference.kind].tests)(reference)
+        return limits
+
+    def _tests(self, rule: Drift) -> dict[str, Test]:
+        """By name, such as "noise+" or "noise+ sporadic"."""
+        tests = {}
+        for sporadic in (False, True):
+            for (name, sign), side in SIDES.items():
+                centre, steps = self.reference.at(name), None
+                if name == "resized":
+                    centre, steps = 0.0, counting(side.floor, rule, sporadic)
+                elif name in self.reference.spreads:
+                    steps = self._steps(name, sign, side.floor / rule.sensitivity, rule, sporadic)
+                if steps and CHANNELS[name].group not in rule.ignore:
+                    key = name + "-+"[sign > 0] + " sporadic" * sporadic
+                    tests[key] = Test(name, sign, sporadic, centre, steps)
+        return tests
+
+    def excess(self, reading: Reading, rule: Drift, sporadic: bool) -> dict[tuple[str, int], float]:
+        """Each measured side, as a multiple of its limit."""
+        tests = (t for t in self.tests(rule).values() if t.sporadic == sporadic and t.channel in reading)
+        return {(test.channel, test.sign): test.ratio(reading) for test in tests}
+
+    def is_past(self, test: Test, ratio: float, track: Track, reading: Reading) -> bool:
+        """Whether the frame counts towards the test."""
+        return ratio > 1
 
     def is_flat(self, reading: Reading) -> bool:
         """Static averages out to grey when the frame is shrunk, but it is not flat."""
-        return reading.item(COLUMN["range"]) < self._flat and reading.item(COLUMN["noise"]) < 10
+        return reading["range"] < self._flat and reading["noise"] < 10
 
-    def is_crowded(self, reading: Reading) -> bool:
-        """Whether more than usual stands before a fixed view. The model then scores that, not the camera."""
-        return reading.item(COLUMN["changed"]) > self._crowded
-
-    def is_beyond_normal(self, reading: Reading, channel: str) -> bool:
-        """Whether a positive "s" or "detail_s" is more than clean frames can be expected to reach."""
+    def is_beyond_normal(self, reading: Reading, channel: str, ignore: Collection[str]) -> bool:
+        """Whether a positive "s" or "detail_s" is more than clean frames reach, for a cause that is not ignored."""
         # A model may spend as little on a blank frame as the compressors do, leaving its S only just positive.
-        if reading.item(COLUMN["complexity"]) < self._blank:
+        if reading["complexity"] < self.reference.at("complexity", 0) / 4:
             return True
-        spread = self.reference.spreads.get(channel)
-        if spread is None or (margin := reading.item(COLUMN[channel]) - spread.at(0.999)) < _S_MARGIN:
+        if not (margin := reading[channel] - self.reference.at(channel, 0.999)) >= S_MARGIN:
             return False
-        if self.reference.independent:
-            # A small baseline says little of its own tail, so surprise has to agree. But it also caps
-            # surprise, so an S that is far out stands alone.
-            return margin > 3 * _S_MARGIN or reading.item(COLUMN["surprise"]) > _LONE_SURPRISE
-        # To a model that has seen one camera for a minute, a lorry of a new colour has S > 0 as well. So a
-        # camera's picture must be off as a whole, in a way that nothing passing through it would explain.
-        _, single = self.excess(reading)
-        # A crowd's edges read as some noise.
-        needed = 5 if self.is_crowded(reading) else 2.5
-        return self.is_flat(reading) or bool((single[_PHYSICAL] > needed).any())
+        ratios = [
+            (CHANNELS[name].group, r) for (name, _), r in self.excess(reading, DEFAULT_DRIFT, True).items()
+        ]
+        worst = max((ratio for group, ratio in ratios if group not in (*ignore, "model")), default=0.0)
+        excused = worst <= 1 and any(ratio > 1 for group, ratio in ratios if group in ignore)
+        return (self.is_flat(reading) or not excused) and self._confirms(reading, margin, worst)
+
+    def _reach(self, name: str, sign: int, tail: float) -> float:
+        return abs(self.reference.at(name, 1 - tail if sign > 0 else tail) - self.reference.at(name))
+
+    @abstractmethod
+    def _steps(self, name: str, sign: int, floor: float, rule: Drift, sporadic: bool) -> Steps | None:
+        """None where this kind of source has no such test."""
+
+    @abstractmethod
+    def _confirms(self, reading: Reading, margin: float, worst: float) -> bool:
+        """Whether to believe an S that is `margin` above normal, when the worst signal is at `worst` of its limit."""
 
 
-def _normal_repeats(reference: Reference) -> float:
-    """How many repeated frames in a row say nothing."""
-    longest = reference.longest_repeat
-    if longest > reference.frames / 2:
-        return inf
-    # Past a doubled frame or two, it is a codec skipping a still scene until its next key frame.
-    return max(4 * longest, 600) if longest > 8 else 2 * longest
+def counting(distance: float, rule: Drift, sporadic: bool) -> Steps:
+    """For a limit that normal frames should not reach."""
+    if sporadic:
+        return Steps(distance, 1 / _MOMENTS, 1 / _MOMENTS / _MOMENT_GAP, burst=1)
+    return Steps(distance, 1 / rule.frames, 1.25 / rule.frames)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from oddframe.config.rules import Silent
 from oddframe.records import Observation
-from oddframe.rules.findings import Finding, Rank
+from oddframe.rules.findings import Finding, Rank, Seen
 
 _LEAST_FRAMES, _LEAST_SPAN = 20, 10.0
 """What it takes to establish a cadence. A key that is used once, or for one burst, never does."""
@@ -32,7 +32,7 @@ class SilenceState:
     """The same, halving in four weeks: it remembers nights and weekends."""
 
 
-class SilenceDetector:
+class SilenceCheck:
     def __init__(self, rule: Silent, state: SilenceState) -> None:
         self.rule, self.findings, self._state = rule, state.findings, state
 
@@ -54,8 +54,8 @@ class SilenceDetector:
         overdue = observation.arrived_at - min(state.last_arrival, time)
         return self._check(min(time - state.last_time, overdue))
 
-    def step(self, observation: Observation) -> None:
-        state = self._state
+    def step(self, seen: Seen) -> None:
+        state, observation = self._state, seen.frame
         self.findings.clear()
         if not state.count:
             state.first_time = state.last_time = observation.event_time

@@ -6,23 +6,21 @@ notifications are written, or none of it happens.
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any
 
 import sqlalchemy as sa
 
 from oddframe.baselines.stored import stored_reference
-from oddframe.config.rules import RULE, TopK
+from oddframe.config.rules import RULE
 from oddframe.config.settings import Settings
 from oddframe.notify.router import Router
 from oddframe.records import Alert, Observation
 from oddframe.rules.engine import Engine
-from oddframe.rules.episodes import Episode, follow
-from oddframe.rules.incidents import suspect
-from oddframe.rules.windows import Windows
+from oddframe.rules.episodes import Episode
+from oddframe.rules.top_k import Digest
 from oddframe.store import metadata, observations, rollups, rule_states, samples, sources, watermarks
 from oddframe.store.database import Database, lock
 from oddframe.store.frames import LATENESS
@@ -34,20 +32,20 @@ _TICK_EVERY = 5.0
 
 
 @contextmanager
-def _windows(connection: sa.Connection, settings: Settings) -> Iterator[list[Windows]]:
-    """Each `top_k` rule's open windows, which are saved afterwards if they have changed."""
-    rules = {f"top_k {rule.name}": rule for rule in settings.rules if isinstance(rule, TopK)}
+def _digests(connection: sa.Connection, engine: Engine) -> Iterator[None]:
+    """Gives the engine each `top_k` rule's open windows, and saves them afterwards if they have changed."""
+    rules = {f"top_k {digest.rule.name}": digest.rule for digest in engine.digests}
     saved = {name: metadata.get(connection, name) for name in rules}
-    windows = {name: Windows(rule, saved[name]) for name, rule in rules.items()}
-    yield list(windows.values())
-    for name, each in windows.items():
-        if (state := each.save()) != saved[name]:
+    engine.digests = [Digest(rule, saved[name]) for name, rule in rules.items()]
+    yield
+    for name, digest in zip(rules, engine.digests, strict=True):
+        if (state := digest.save()) != saved[name]:
             metadata.put(connection, name, state)
 
 
 class RuleRunner:
-    def __init__(self, db: Database, *arguments: Any) -> None:
-        self._db, settings = db, arguments[-1]
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
         self._reference = lru_cache(maxsize=4096)(lambda digest: stored_reference(db, digest))
         self._ticked_at = 0.0
         self.configure(settings)
@@ -74,12 +72,9 @@ class RuleRunner:
             }
             for frame in waiting:
                 by_source.setdefault(frame.source_id, []).append(frame.observation)
-            with _windows(connection, settings) as windows:
-                changes = self._watch(
-                    connection, engine, everyone, by_source, windows, seen_until if tick else None
-                )
-                for each in windows:
-                    changes += each.close(now, early=True) if last and not more else each.close(seen_until)
+            with _digests(connection, engine):
+                changes = self._observe(connection, engine, everyone, by_source, seen_until if tick else None)
+                changes += engine.close(now, early=True) if last and not more else engine.close(seen_until)
             router = Router(connection, settings, everyone.values(), now)
             router.record(changes)
             if tick:
@@ -93,28 +88,19 @@ class RuleRunner:
         """The frames that are due, the sources that are held back, and the time up to which all else is seen."""
         clock = watermarks.clock(connection, now)
         held = samples.held(connection)
-        waiting = observations.take(
-            connection,
-            arrived_by=now + 2 * LATENESS if last else clock.reached,
-            now=now,
-            held=held,
-            limit=_PASS,
-        )
+        arrived_by = now + 2 * LATENESS if last else clock.reached
+        waiting = observations.take(connection, arrived_by=arrived_by, now=now, held=held, limit=_PASS)
         if waiting:
             rollups.add(connection, waiting)
-        return (
-            waiting,
-            held,
-            min(clock.complete_until, observations.earliest_pending(connection, held) or math.inf),
-        )
+        earliest = observations.earliest_pending(connection, held) or math.inf
+        return waiting, held, min(clock.complete_until, earliest)
 
-    def _watch(
+    def _observe(
         self,
         connection: sa.Connection,
         engine: Engine,
         everyone: dict[int, Source],
         by_source: dict[int, list[Observation]],
-        windows: Sequence[Windows],
         watermark: float | None,
     ) -> list[Alert]:
         saved = rule_states.load(connection, by_source)
@@ -127,44 +113,22 @@ class RuleRunner:
                 sources.update(connection, source_id, retired=False)
             # With no rules, its open alerts resolve and what the rules remembered is dropped.
             resting = everyone[source_id].retired and not frames
-            watch = (Engine((), self._reference) if resting else engine).resume(name, old.get("state"))
-            changes += watch.observe(frames)
+            episode = Episode(**old["episode"]) if old.get("episode") else None
+            own = Engine((), self._reference) if resting else engine
+            rules = own.resume(name, old.get("state"), episode)
+            changes += rules.observe(frames)
             if watermark:
-                changes += watch.tick(watermark)
-            episodes = self._episodes(name, old.get("episode"), frames, windows)
-            runs += [
-                {
-                    "source_id": source_id,
-                    "started_at": run.started_at,
-                    "ended_at": run.ended_at,
-                    "frames": run.frames,
-                }
-                for run in episodes
-                if run.frames > 1
-            ]
+                changes += rules.tick(watermark)
+            for run in (run for run in rules.episodes if frames and run.frames > 1):
+                span = {"started_at": run.started_at, "ended_at": run.ended_at, "frames": run.frames}
+                runs.append({"source_id": source_id} | span)
             row = {
                 "source_id": source_id,
                 "last_seen": max([old.get("last_seen", 0.0), *(frame.arrived_at for frame in frames)]),
-                "state": watch.save(),
-                "episode": asdict(episodes[-1]) if episodes else old.get("episode"),
+                "state": rules.save(),
+                "episode": asdict(rules.episodes[-1]) if rules.episodes else None,
             }
             if row != old:
                 rows.append(row)
         rule_states.save(connection, rows, runs)
         return changes
-
-    def _episodes(
-        self, source: str, saved: Any, frames: Iterable[Observation], windows: Sequence[Windows]
-    ) -> list[Episode]:
-        """The episodes that these frames belong to. The frames are offered to the `top_k` windows on the way."""
-        episode = Episode(**saved) if saved else None
-        windows = [each for each in windows if each.rule.selects(source)]
-        touched: list[Episode] = []
-        for frame in frames:
-            if frame.score:
-                own = follow(episode, frame.event_time, frame.score, self._reference(frame.score.baseline))
-                if own and not (touched and touched[-1] is own):
-                    touched.append(episode := own)
-                for each in windows:
-                    each.add(suspect(source, frame), frame.arrived_at, own)
-        return touched

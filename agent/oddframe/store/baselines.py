@@ -71,16 +71,6 @@ def add_version(
     connection.execute(versions.insert(), row)
 
 
-def activate(
-    connection: sa.Connection, source: Any, digest: str, *, origin: str, now: float, **_: Any
-) -> None:
-    """Only for tests/web/fleet.py, until it calls `stored.change`."""
-    if source.baselines != [digest]:
-        add_version(connection, source.id, [digest], origin, now)
-    version = len(history(connection, source.id))
-    sources.update(connection, source.id, baselines=[digest], version=version, phase="active", learning=None)
-
-
 def withdraw(connection: sa.Connection, row_id: int, now: float) -> None:
     connection.execute(versions.update().where(versions.c.id == row_id).values(withdrawn_at=now))
 

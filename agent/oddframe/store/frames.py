@@ -1,11 +1,11 @@
 """Writes one row for each frame."""
 
-import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from oddframe.detectors.channels import pack, unpack
 from oddframe.records import Outcome, Score, ViewScore
 from oddframe.store.database import in_parts, insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
@@ -42,7 +42,7 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
             status=outcome.status,
             # A codec may quote the bytes that it met, and PostgreSQL refuses NUL.
             error=outcome.error and printable(outcome.error[:_LONGEST_ERROR]),
-            **_score_columns(outcome.score),
+            **_score_columns(outcome.score, outcome.channels),
         )
         for identity, outcome in by_identity.items()
     ]
@@ -59,22 +59,21 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
 
 def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: float) -> None:
     """Give warming frames their scores, or their reasons for having none. Needs the rules' lock."""
-    warming = list(
-        connection.scalars(
-            sa.select(frames.c.id).where(frames.c.id.in_(results), frames.c.status == "warming")
-        )
+    query = sa.select(*frames.c["id", "signals"]).where(
+        frames.c.id.in_(results), frames.c.status == "warming"
     )
+    warming = {frame: unpack(signals) for frame, signals in connection.execute(query)}
     rows = [
-        {"frame": frame, "status": "rejected", "error": result} | _score_columns(None)
+        {"frame": frame, "status": "rejected", "error": result} | _score_columns(None, channels)
         if isinstance(result := results[frame], str)
-        else {"frame": frame, "status": "scored", "error": None} | _score_columns(result)
-        for frame in warming
+        else {"frame": frame, "status": "scored", "error": None} | _score_columns(result, channels)
+        for frame, channels in warming.items()
     ]
     if rows:
         connection.execute(frames.update().where(frames.c.id == sa.bindparam("frame")), rows)
     due_at = sa.literal(now + _LONGEST_WAIT[False], pending.c.due_at.type)
     turns = sa.select(*frames.c["id", "source_id", "arrived_at"], due_at, sa.true()).where(
-        frames.c.id.in_(warming)
+        frames.c.id.in_(list(warming))
     )
     connection.execute(
         insert(connection, pending).from_select(pending.c.keys(), turns).on_conflict_do_nothing()
@@ -127,11 +126,11 @@ def _view_columns(prefix: str, view: ViewScore | None) -> dict[str, Any]:
     return {prefix + name: values.get(name) for name in ("nll", "complexity", "s", *COMPRESSORS)}
 
 
-def _score_columns(score: Score | None) -> dict[str, Any]:
+def _score_columns(score: Score | None, channels: Mapping[str, float]) -> dict[str, Any]:
     return {
         "baseline": score and score.baseline,
         "surprise": score and score.surprise,
-        "signals": score and struct.pack(f"<{len(score.signals)}e", *score.signals),
+        "signals": pack(channels, score),
         "width": score and score.width,
         "height": score and score.height,
         "digest": score and score.digest,

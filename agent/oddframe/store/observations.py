@@ -1,11 +1,11 @@
 """Reads frames back as the rules see them."""
 
-import struct
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from oddframe.detectors.channels import unpack
 from oddframe.records import Observation, Score, ViewScore
 from oddframe.store.database import Database
 from oddframe.store.frames import LATENESS
@@ -18,6 +18,7 @@ COLUMNS = frames.c[
     *("baseline", "surprise", "signals", "width", "height", "digest"),
     *_VIEW,
     *(f"detail_{name}" for name in _VIEW),
+    "collected",
 ]
 
 
@@ -27,24 +28,16 @@ class Waiting(NamedTuple):
     observation: Observation
 
 
-def observation(row: Sequence[Any]) -> Observation:
+def observation(row: Sequence[Any], *, again: bool = False) -> Observation:
     """From a row that begins with COLUMNS."""
-    frame_id, event_time, arrived_at, status, error = row[:5]
-    score = None
+    frame_id, event_time, arrived_at, status, error, baseline, surprise, signals, *size, digest = row[:11]
+    score, channels = None, unpack(signals)
     if status == "scored":
-        baseline, surprise, signals, width, height, digest = row[5:11]
         scene, detail = row[11 : 11 + len(_VIEW)], row[11 + len(_VIEW) : 11 + 2 * len(_VIEW)]
-        score = Score(
-            baseline=baseline,
-            scene=_view(scene),
-            detail=None if detail[0] is None else _view(detail),
-            surprise=surprise,
-            signals=struct.unpack(f"<{len(signals) // 2}e", signals),
-            width=width,
-            height=height,
-            digest=digest,
-        )
-    return Observation(frame_id, event_time, arrived_at, status, score, error)
+        views = _view(scene), None if detail[0] is None else _view(detail)
+        score = Score(baseline, *views, surprise, channels, size[0], size[1], digest)
+    collected = bool(row[len(COLUMNS) - 1])
+    return Observation(frame_id, event_time, arrived_at, status, score, error, channels, collected, again)
 
 
 def _view(values: Sequence[Any]) -> ViewScore:
@@ -71,7 +64,7 @@ def take(
     ).all()
     if rows:
         connection.execute(pending.delete().where(pending.c.frame_id.in_([row[0] for row in rows])))
-    return [Waiting(row[-2], row[-1], observation(row)) for row in rows]
+    return [Waiting(row[-2], row[-1], observation(row, again=row[-1])) for row in rows]
 
 
 def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> float | None:

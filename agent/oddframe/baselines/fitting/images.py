@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from oddframe.baselines.file import MIN_IMAGES, Baseline
-from oddframe.baselines.fitting.frames import MOST_SEMANTIC, Progress, fit
+from oddframe.baselines.fitting.frames import Progress, fit
 from oddframe.baselines.fitting.trainer import check_choice
 from oddframe.budget import Budget
 from oddframe.config.images import ImageSettings
-from oddframe.detectors.features import backbone
+from oddframe.detectors.features import backbone, neighbours
 from oddframe.errors import FitError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
@@ -55,7 +55,7 @@ def fit_images(
     reading = Budget(None) if checkpoint else budget.part(_READING_SHARE)
     order = _shuffled_stretches(len(images), seed)[:MOST_IMAGES]
     # A large view is 150 kB, so only the frames that the backbone will see get one.
-    with_large = 0 if semantic is None else MOST_SEMANTIC
+    with_large = 0 if semantic is None else neighbours.MOST_IMAGES
     batches = (
         (order[:with_large], preprocessing.model_copy(update={"large": backbone.SIDE})),
         (order[with_large:], preprocessing),

@@ -60,7 +60,7 @@ class Trainer:
         shown: Sequence[Prepared],
         held_out: Sequence[Prepared],
         *,
-        video: bool,
+        sequential: bool,
         seconds: float | None,
         checkpoint: Path | None,
         progress: Callable[[float, float], None] | None,
@@ -79,7 +79,7 @@ class Trainer:
                 seconds=seconds,
                 seed=self.seed,
                 device=self.device,
-                augment=translate if video or len(shown) < _MEMORABLE else None,
+                augment=translate if sequential or len(shown) < _MEMORABLE else None,
                 checkpoint=checkpoint,
                 progress=progress,
             )

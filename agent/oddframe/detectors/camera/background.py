@@ -96,7 +96,7 @@ def _solid(cells: Cells, side: int) -> Cells:
     return np.asarray(squares.T @ full @ squares > 0)
 
 
-def restlessness(scenes: Floats, background: Floats, video: bool) -> Floats | None:
+def restlessness(scenes: Floats, background: Floats, sequential: bool) -> Floats | None:
     """How much each pixel's structure varies over these frames; None where the view is not fixed."""
     seen, usual = _landmarks(_stops(scenes)), _landmarks(_stops(background))
     departures = np.square(seen - usual)
@@ -104,7 +104,7 @@ def restlessness(scenes: Floats, background: Floats, video: bool) -> Floats | No
     typical = np.median(departures, axis=0)
     landmarks_stay = typical.mean() < (np.square(usual).mean() + _FAINT / 4) / 4
     # Scans on white paper have a plain backdrop too, but they are not video.
-    plain_backdrop = video and np.quantile(typical, 0.4) < _FAINT / 2
+    plain_backdrop = sequential and np.quantile(typical, 0.4) < _FAINT / 2
     return departures.mean(axis=0) if landmarks_stay or plain_backdrop else None
 
 

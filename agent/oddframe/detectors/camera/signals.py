@@ -3,40 +3,35 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from oddframe.detectors.base import Arrays, Batch, Detector, Output, Training
 from oddframe.detectors.camera.background import GREYISH, Background, Floats, chroma, grey, restlessness
-from oddframe.detectors.channels import COLUMN, SIGNALS
+from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.tile_statistics import MEASURES, TILES
 from oddframe.imaging.views import masked
-
-if TYPE_CHECKING:
-    from oddframe.imaging.prepared import Prepared
+from oddframe.kinds import Kind
 
 _SAMPLE = 2000
 _CHUNK = 128
 _TEXTURE = 1.5
 """The fine detail, in grey levels, that a tile needs for blur to show in it."""
-_FLOAT16_MAX = float(np.finfo(np.float16).max)
+_OF_A_FIXED_VIEW = "colour shift flipped changed intact palette covered blocked cover_x cover_y cover_print"
 
 Pixels = NDArray[np.bool_]
 
 
-class Look:
+class Look(Detector):
     def __init__(
         self, scene: Floats, tiles: Floats, tones: Floats, hidden: Pixels, restless: Floats | None = None
     ) -> None:
-        """The medians of normal frames' scenes, traits and `_tones`; `restless` only for a fixed view."""
-        self._arrays: dict[str, NDArray[Any]] = {
-            "scene": scene,
-            "tiles": tiles,
-            "tones": tones,
-            "hidden": hidden,
-        }
+        """The medians of normal frames' scenes, tile statistics and `_tones`; `restless` only for a fixed view."""
+        self._arrays: dict[str, Any] = {"scene": scene, "tiles": tiles, "tones": tones, "hidden": hidden}
         self.fixed = restless is not None
         """Whether the frames share a background."""
         background = None
@@ -52,40 +47,52 @@ class Look:
         self._usual, self._hidden = _Usual._make([*rows, background]), hidden
 
     @classmethod
-    def fit(cls, frames: Sequence[Prepared]) -> Self:
+    def fit(cls, training: Training) -> Self:
+        return cls.of(training.frames)
+
+    @classmethod
+    def of(cls, frames: Sequence[Prepared]) -> Self:
         scenes, tiles = _stack(_sample(frames))
         scene, hidden = np.median(scenes, axis=0), _under_a_mask(scenes)
         matched = scenes / _gain(scenes, scene[None], _lit(scene, hidden)[None])[:, None, None, None]
-        restless = restlessness(matched, scene, video=not _are_unrelated(frames))
-        return cls(
-            scene, np.median(tiles, axis=0), np.median(_tones(scenes, hidden), axis=0), hidden, restless
-        )
+        restless = restlessness(matched, scene, sequential=not _are_unrelated(frames))
+        tones = np.median(_tones(scenes, hidden), axis=0)
+        return cls(scene, np.median(tiles, axis=0), tones, hidden, restless)
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def save(self) -> Arrays:
         return self._arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(**arrays)
+    def load(cls, saved: Arrays, *_: object) -> Self:
+        return cls(**saved)
 
-    def signals(self, frames: Sequence[Prepared]) -> Floats:
-        """A row of `SIGNALS` for each frame, rounded as the database will round them."""
-        return signals_each([self] * len(frames), frames)
+    def normal_channels(self, frames: Sequence[Prepared]) -> dict[str, Floats]:
+        """A look is only medians and cannot memorise a frame, so all normal frames show how far they stray."""
+        return _signals([self] * len(frames), frames)
+
+    @classmethod
+    def score_each(cls, turns: Sequence[tuple[Self, Batch]]) -> list[Output]:
+        looks = [look for look, batch in turns for _ in batch.frames]
+        signals = _signals(looks, [frame for _, batch in turns for frame in batch.frames])
+        ends = np.cumsum([0, *(len(batch.frames) for _, batch in turns)])
+        return [
+            Output({name: row[start:end] for name, row in signals.items()}) for start, end in pairwise(ends)
+        ]
 
 
-def signals_each(looks: Sequence[Look], frames: Sequence[Prepared]) -> Floats:
+def _signals(looks: Sequence[Look], frames: Sequence[Prepared]) -> dict[str, Floats]:
     """Each frame by its own look. Looks of one kind and mask share a pass, which costs as much as five frames."""
     groups = defaultdict(list)
     for index, look in enumerate(looks):
         groups[look.fixed, look._hidden.tobytes()].append(index)
-    signals = np.zeros((len(frames), len(SIGNALS)), np.float32)
+    signals = {name: np.zeros(len(frames), np.float32) for name in _OF_A_FIXED_VIEW.split()}
     for group in groups.values():
-        for rows in (group[start : start + _CHUNK] for start in range(0, len(group), _CHUNK)):
+        for rows in (np.array(group[start : start + _CHUNK]) for start in range(0, len(group), _CHUNK)):
             own = [looks[row] for row in rows]
             usual = own[0]._usual if len(set(own)) == 1 else _joined([look._usual for look in own])
-            compared = usual.compare(*_stack([frames[row] for row in rows]), own[0]._hidden)
-            signals[np.ix_(rows, [COLUMN[name] for name in compared])] = np.transpose(list(compared.values()))
-    return signals.clip(-_FLOAT16_MAX, _FLOAT16_MAX).astype(np.float16).astype(np.float32)
+            for name, values in usual.compare(*_stack([frames[row] for row in rows]), own[0]._hidden).items():
+                signals.setdefault(name, np.zeros(len(frames), np.float32))[rows] = values
+    return signals
 
 
 class _Usual(NamedTuple):
@@ -146,9 +153,9 @@ def _joined(parts: Sequence[Any]) -> Any:
     return parts[0] and parts[0]._make(map(_joined, zip(*parts, strict=True)))
 
 
-def are_independent(frames: Sequence[Prepared], look: Look) -> bool:
-    """Whether the frames are like uploads, with neither a shared background nor a likeness to their neighbours."""
-    return not look.fixed and _are_unrelated(frames)
+def kind_of(frames: Sequence[Prepared]) -> Kind:
+    """Uploads have neither a shared background nor a likeness to their neighbours."""
+    return "uploads" if _are_unrelated(frames) and not Look.of(frames).fixed else "camera"
 
 
 def _are_unrelated(frames: Sequence[Prepared]) -> bool:
@@ -168,9 +175,8 @@ def _sample(frames: Sequence[Prepared]) -> Sequence[Prepared]:
 
 def _stack(frames: Sequence[Prepared]) -> tuple[Floats, Floats]:
     scenes = np.array([frame.scene for frame in frames], np.float32)
-    return scenes, np.array([frame.tile_statistics for frame in frames]).reshape(
-        len(frames), TILES, len(MEASURES)
-    )
+    tiles = np.array([frame.tile_statistics for frame in frames])
+    return scenes, tiles.reshape(len(frames), TILES, len(MEASURES))
 
 
 def _quantile(rows: Floats, level: float = 0.5) -> Floats:
@@ -184,7 +190,7 @@ def _quantile_among(rows: Floats, among: Pixels, level: float = 0.5) -> Floats:
 
 
 def _power(tiles: Floats) -> Floats:
-    """The variance of the white noise that would give these traits. JPEG strips its finest part."""
+    """The variance of the white noise that would give these tile statistics. JPEG strips its finest part."""
     _, fine, seam, inner, _ = np.moveaxis(tiles, -1, 0)
     return np.asarray((((seam + 3 * inner) / 4 / 1.13) ** 2 + (fine / 1.95) ** 2) / 2)
 

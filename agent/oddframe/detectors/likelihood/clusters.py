@@ -50,7 +50,7 @@ class Clusters(NamedTuple):
             runs.append([part[:, padded] for part in run])
         return cls(*map(torch.cat, zip(*runs, strict=True)))
 
-    def __call__(self, rows: Tensor) -> Tensor:
+    def distance(self, rows: Tensor) -> Tensor:
         """The logarithm of each row's distance."""
         return self._squares(rows).amin(2).log1p().mean(1) / 2
 

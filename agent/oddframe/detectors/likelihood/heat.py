@@ -1,35 +1,41 @@
 """Where in a frame the model spent more bits, or fewer, than it does there on normal frames."""
 
-from __future__ import annotations
+from collections.abc import Sequence
 
-from typing import NamedTuple
-
+import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from oddframe.detectors.base import Batch, Detector, Output, Training
+from oddframe.imaging.prepared import SIDE, Prepared
+from oddframe_models.inference import Runner
+
+FRAMES = 300
+"""The most that it learns from."""
 _LEAST_SPREAD = 0.15
 """Bits per dimension, so that a place which never varied does not glow at the least change."""
 _CALM = 0.99
 """The share of a normal frame's pixels that stay dark."""
 
 
-class Heat(NamedTuple):
-    usual: Tensor
-    margin: Tensor
-
-    @classmethod
-    def fit(cls, pixel_bits: Tensor) -> Heat:
-        bits = _smoothed(pixel_bits)
-        usual = bits.median(0).values
-        distances = (bits - usual).abs()
+class Heat(Detector):
+    def calibrate(self, training: Training, batch: Batch) -> Output:
+        held = [training.frames[i] for i in training.judged if training.split.held[i] & training.complete[i]]
+        bits = _bits(held[:: len(held) // FRAMES + 1], batch.runner)
+        self.usual = bits.median(0).values
+        distances = (bits - self.usual).abs()
         spread = distances.square().mean(0).sqrt() + _LEAST_SPREAD
-        return cls(usual, spread * (distances / spread).quantile(_CALM).clamp(min=2))
+        self.margin = spread * (distances / spread).quantile(_CALM).clamp(min=2)
+        return Output()
 
-    def __call__(self, pixel_bits: Tensor) -> Tensor:
+    def map(self, frames: Sequence[Prepared], runner: Runner) -> NDArray[np.uint8]:
         """0 within the normal margin, and 255 from three times as far."""
-        distances = (_smoothed(pixel_bits) - self.usual).abs() / self.margin
-        return ((distances - 1) / 2).nan_to_num(1).clamp(0, 1).mul(255).round().byte()
+        distances = (_bits(frames, runner) - self.usual).abs() / self.margin
+        return ((distances - 1) / 2).nan_to_num(1).clamp(0, 1).mul(255).round().byte().numpy()
 
 
-def _smoothed(pixel_bits: Tensor) -> Tensor:
-    return functional.avg_pool2d(pixel_bits[:, None], 3, 1, 1, count_include_pad=False)[:, 0]
+def _bits(frames: Sequence[Prepared], runner: Runner) -> Tensor:
+    """What the model spends on each pixel of the scenes, smoothed."""
+    scenes = np.array([frame.scene for frame in frames], np.uint8).reshape(-1, SIDE, SIDE, 3)
+    return functional.avg_pool2d(runner(scenes).pixel_bits[:, None], 3, 1, 1, count_include_pad=False)[:, 0]

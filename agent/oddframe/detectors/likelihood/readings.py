@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from oddframe.detectors.channels import LARGEST
 from oddframe.imaging.prepared import SIDE, Prepared
 from oddframe.records import Score, ViewScore
 from oddframe_models.inference import Runner, run_each
@@ -30,6 +31,11 @@ class Readings(NamedTuple):
     def detailed(self) -> NDArray[np.bool_]:
         """By the first length, which unlike a model's output is always a number."""
         return ~self.detail[:, 1].isnan().numpy()
+
+    @property
+    def finite(self) -> NDArray[np.bool_]:
+        scene, detail = (view.isfinite().all(1).numpy() for view in self)
+        return np.asarray(scene & (detail | ~self.detailed))
 
 
 class Reader(NamedTuple):
@@ -75,30 +81,27 @@ def channels_first(views: Sequence[NDArray[np.uint8]]) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(np.array(views).transpose(0, 3, 1, 2)))
 
 
+def rounded(signals: NDArray[np.floating]) -> NDArray[np.float16]:
+    """As the database will round them, so that stored frames and files give the same alerts."""
+    return signals.clip(-LARGEST, LARGEST).astype(np.float16)
+
+
 def as_scores(
     baseline: str,
     compressors: Sequence[str],
     frames: Sequence[Prepared],
     readings: Readings,
     surprise: NDArray[np.floating],
-    signals: NDArray[np.floating],
+    channels: Mapping[str, NDArray[np.floating]],
 ) -> list[Score]:
     def view(nll: float, lengths: NDArray[np.float32]) -> ViewScore:
         return ViewScore(nll, dict(zip(compressors, lengths.tolist(), strict=True)))
 
+    signals = rounded(np.reshape(list(channels.values()), (-1, len(frames))).T)
     columns = readings.scene[:, 0], readings.detail[:, 0], readings.detailed, surprise, signals
-    return [
-        Score(
-            baseline,
-            view(scene, frame.lengths[0]),
-            view(detail, frame.lengths[1]) if detailed else None,
-            odd,
-            look,
-            frame.width,
-            frame.height,
-            frame.digest,
-        )
-        for frame, scene, detail, detailed, odd, look in zip(
-            frames, *(c.tolist() for c in columns), strict=True
-        )
-    ]
+    scores = []
+    for frame, scene, detail, detailed, odd, row in zip(frames, *(c.tolist() for c in columns), strict=True):
+        views = view(scene, frame.lengths[0]), view(detail, frame.lengths[1]) if detailed else None
+        named = dict(zip(channels, row, strict=True))
+        scores.append(Score(baseline, *views, odd, named, frame.width, frame.height, frame.digest))
+    return scores

@@ -1,1 +1,1 @@
-"""The witnesses that judge a frame, and the one calibrated score that is made of them."""
+"""Joins the detectors' judgements of a frame into one calibrated score."""

@@ -1,13 +1,14 @@
-"""One calibrated score from all that the witnesses say of a frame.
+"""One calibrated score from all that the detectors say of a frame.
 
-Each witness's oddness becomes a level (−log₁₀ of a tail probability), the levels are added as in Fisher's method,
-and the sum is calibrated in its turn, so the witnesses need not be independent.
+Each detector's oddness becomes a level (−log₁₀ of a tail probability), the levels are added as in Fisher's method,
+and the sum is calibrated in its turn, so the detectors need not be independent.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,77 +16,86 @@ from numpy.typing import NDArray
 from oddframe.detectors.surprise.tail import Floats, Prior, Tail
 
 Oddness = Mapping[str, Floats]
-"""By witness, a value for each frame. It is NaN under "detail" for a frame without that view."""
+"""By detector, a value for each frame."""
 
-_PRIORS = {"scene": Prior(0.4), "detail": Prior(0.4), "upright": Prior(2.3), "meaning": Prior(0.05)}
-# A clip shows only part of what its camera will see, so its own quantiles would make later frames look rare.
-_VIDEO_PRIORS = {"scene": Prior(0.4, 1.0), "detail": Prior(0.4, 1.0), "meaning": Prior(0.08, 0.3)}
-# Those of a sum of independent levels: the head is for each term after the first.
+# The prior of a sum of independent levels: the head is for each term after the first.
 _SUM_SLOPE, _SUM_HEAD = 1.15, 0.6
 _IRREGULAR = 0.4
-"""The share of normal images taken for turned ones at which their layout is worth nothing beside "meaning"."""
+"""The share of normal images taken for turned ones at which layout is worth nothing beside pretrained features."""
+_BARE_SUM = "without_detail"
+"""The file format's name for the sum that has no optional term."""
+
+
+class Term(NamedTuple):
+    """How a detector's oddness counts in surprise."""
+
+    evidence: Literal["pixels", "layout", "features"]
+    """What it goes by, which sets its weight. Oddness by "layout" is a log odds."""
+    slope: float
+    """Of its `Prior`."""
+    sequential: tuple[float, float] | None = None
+    """The `Prior` for a clip, which shows only part of what its camera will see."""
+    optional: bool = False
+    """Whether it gives NaN for some frames. Those are calibrated without it."""
 
 
 class Surprise:
     def __init__(self, tails: Mapping[str, Tail]) -> None:
-        """A tail for each witness, and for the sums "without_detail" and, if it can occur, "with_detail"."""
+        """A tail for each detector, and one for each sum that can occur."""
         self._tails = tails
 
     @classmethod
-    def fit(cls, oddness: Oddness, *, video: bool) -> Surprise:
-        """Of frames that no witness has seen. NaN is passed over."""
-        priors = _VIDEO_PRIORS if video else _PRIORS
-        tails = {}
+    def fit(cls, oddness: Oddness, terms: Mapping[str, Term], *, sequential: bool) -> Surprise:
+        """Of frames that no detector has seen. NaN is passed over."""
+        evidence, tails = {terms[name].evidence: values for name, values in oddness.items()}, {}
         for name, values in oddness.items():
-            tail = Tail.fit(values, priors[name])
-            tails[name] = tail._replace(levels=_say(name, tail.levels, oddness))
-        for name, terms in cls(tails)._terms(oddness).items():
-            prior = Prior(_SUM_SLOPE, _SUM_HEAD * (len(terms) - 1) if video else None)
-            tails[name] = Tail.fit(terms.sum(0), prior)
+            term = terms[name]
+            prior = Prior(*term.sequential) if sequential and term.sequential else Prior(term.slope)
+            tail = Tail.fit(values, prior)
+            tails[name] = tail._replace(levels=_weighted(tail.levels, term, evidence))
+        for name, levels in cls(tails)._sums(oddness, [name for name in oddness if terms[name].optional]):
+            prior = Prior(_SUM_SLOPE, _SUM_HEAD * (len(levels) - 1) if sequential else None)
+            tails[name] = Tail.fit(np.sum(levels, 0), prior)
         return cls(tails)
 
     def __call__(self, oddness: Oddness) -> Floats:
-        levels = {name: self._tails[name](terms.sum(0)) for name, terms in self._terms(oddness).items()}
-        if "detail" not in oddness:
-            return levels["without_detail"]
-        return np.where(np.isnan(oddness["detail"]), levels["without_detail"], levels["with_detail"])
+        """Each frame by the fullest sum that it has all the terms of."""
+        surprise: Any = np.nan
+        for name, levels in self._sums(oddness, [name for name in oddness if f"with_{name}" in self._tails]):
+            total = np.sum(levels, 0)
+            surprise = np.where(np.isnan(total), surprise, self._tails[name](total))
+        return np.asarray(surprise)
 
-    def _terms(self, oddness: Oddness) -> dict[str, Floats]:
+    def _sums(self, oddness: Oddness, optional: list[str]) -> Iterator[tuple[str, list[Floats]]]:
         levels = {name: self._tails[name](values) for name, values in oddness.items()}
-        rest = np.array([level for name, level in levels.items() if name != "detail"])
-        if "detail" not in levels:
-            return {"without_detail": rest}
-        return {"without_detail": rest, "with_detail": np.vstack([rest, levels["detail"]])}
+        always = [name for name in levels if name not in optional]
+        for count in range(len(optional) + 1):
+            for some in combinations(sorted(optional), count):
+                name = "_".join(["with", *some]) if some else _BARE_SUM
+                yield name, [levels[each] for each in (*always, *some)]
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def save(self) -> dict[str, NDArray[Any]]:
         return {
-            f"{name}.{field}": array
-            for name, tail in self._tails.items()
-            for field, array in tail._asdict().items()
+            f"{name}.{key}": getattr(tail, key) for name, tail in self._tails.items() for key in Tail._fields
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Surprise:
+    def load(cls, arrays: Mapping[str, NDArray[Any]]) -> Surprise:
         names = {key.split(".")[0] for key in arrays}
         return cls({name: Tail(*(arrays[f"{name}.{field}"] for field in Tail._fields)) for name in names})
 
 
-def _say(witness: str, levels: Floats, oddness: Oddness) -> Floats:
-    """What a witness's levels count for in the sum, up to the oddest held-out frame. Beyond it all count in full."""
-    if "meaning" not in oddness:
+def _weighted(levels: Floats, term: Term, evidence: Mapping[Any, Floats]) -> Floats:
+    """What a detector's levels count for in the sum, up to the oddest held-out frame. Beyond it all count in full."""
+    if "features" not in evidence:
         # Layout helps among images that are nearly normal, and is too often wrong to be trusted further.
-        return 0.75 * np.tanh(levels / 1.5) if witness == "upright" else levels
+        return 0.75 * np.tanh(levels / 1.5) if term.evidence == "layout" else levels
+    # How far the normal images share a layout: 1 if none is taken for a turned one, about 0 for photographs.
+    regularity = max(0.0, 1 - np.mean(evidence["layout"] > 0) / _IRREGULAR) if "layout" in evidence else 0.0
     # Images that share one layout are told from others by it, and pretrained features then raise false alarms.
-    if witness == "upright":
-        return 3 * _regularity(oddness) * np.tanh(levels / 1.5)
-    if witness == "meaning":
-        return levels - 3 * _regularity(oddness) * np.tanh(levels / 3)
+    if term.evidence == "layout":
+        return 3 * regularity * np.tanh(levels / 1.5)
+    if term.evidence == "features":
+        return levels - 3 * regularity * np.tanh(levels / 3)
     # Beside pretrained features, mildly odd pixel statistics are mostly noise.
     return 1.3 * (levels - 0.8 * np.tanh(levels))
-
-
-def _regularity(oddness: Oddness) -> float:
-    """How far the normal images share a layout: 1 if none is taken for a turned one, and about 0 for photographs."""
-    if "upright" not in oddness:
-        return 0.0
-    return max(0.0, 1 - float(np.mean(oddness["upright"] > 0)) / _IRREGULAR)

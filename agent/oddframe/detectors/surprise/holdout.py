@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 FOLDS = 5
 _SHARE = 0.3
-_MOST = 6000
+_FEWEST, _MOST = 10, 6000
+
+Judge = TypeVar("Judge")
 
 
 class Split(NamedTuple):
     held: NDArray[np.bool_]
     folds: NDArray[np.intp]
     """A held-out frame is calibrated against the frames of the other folds."""
+
+    def of(self, rows: NDArray[np.intp]) -> Split:
+        return Split(self.held[rows], self.folds[rows])
 
 
 def by_time(count: int) -> Split:
@@ -30,6 +37,25 @@ def at_random(preferred: NDArray[np.bool_], seed: int) -> Split:
     order = np.lexsort((np.random.default_rng(seed).random(count), ~preferred))
     ranks = np.argsort(order)
     return Split(ranks < min(_SHARE * count, _MOST), ranks % FOLDS)
+
+
+def cross_fit(
+    fit: Callable[[Tensor], Judge], judge: Callable[[Judge, Tensor], Tensor], rows: Tensor, split: Split
+) -> tuple[Judge, NDArray[np.float64]]:
+    """A fit to all rows, and each held-out row's oddness to one that did not see its fold. NaN rows stay NaN."""
+    known = ~rows.isnan().all(1).numpy()
+    oddness = np.full(len(rows), np.nan)
+    for fold in np.unique(split.folds):
+        judged, others = known & split.held & (split.folds == fold), known & (split.folds != fold)
+        if judged.any():
+            oddness[judged] = judge(fit(rows[others]), rows[judged]).numpy()
+    return fit(rows[known]), oddness[split.held]
+
+
+def can_cross_fit(known: NDArray[np.bool_], split: Split) -> bool:
+    """Whether enough of these rows are held out, and every fold leaves enough to fit on."""
+    largest = np.bincount(split.folds[known], minlength=1).max()
+    return bool(min((known & split.held).sum(), known.sum() - largest) >= _FEWEST)
 
 
 def worth(rows: NDArray[np.float64]) -> float:

@@ -5,9 +5,8 @@ import io
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from sklearn.metrics import roc_curve
 
-from oddframe.reports.evaluation.statistics import Floats, ScoredSet
+from oddframe.reports.evaluation.statistics import Floats, ScoredSet, share_below
 
 _NORMAL, _ODD = "#2b6cb0", "#dd6b20"
 _HISTOGRAMS = {"surprise": "surprise", "s": "S, bits/dim", "nll": "NLL, bits/dim"}
@@ -52,10 +51,10 @@ def _histograms(axes: Axes, normal: Floats, odd: Floats) -> None:
 
 
 def _roc_curves(axes: Axes, normal: ScoredSet, odd: ScoredSet) -> None:
-    is_odd = np.repeat([False, True], [len(normal.images), len(odd.images)])
     axes.plot([0, 1], [0, 1], ":", color="#cbd5e0")
     for place, (score, colour) in enumerate(_CURVES.items()):
-        flagged, caught, _ = roc_curve(is_odd, np.concatenate([normal.scores[score], odd.scores[score]]))
+        limits = np.unique([*normal.scores[score], *odd.scores[score], np.inf])
+        flagged, caught = (1 - share_below(each.scores[score], limits, ties=0) for each in (normal, odd))
         axes.plot(flagged, caught, color=colour, label=score, zorder=10 - place)
     axes.set(xlabel="share of normal images flagged", ylabel="share of odd images caught")
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from oddframe.records import Payload, Score
 
@@ -70,13 +69,10 @@ def separation(normal: Floats, odd: Floats) -> Separation:
     DeLong's own interval shrinks to nothing as a few images come to be perfectly apart, so the sample size is
     capped at what sets of these sizes can show.
     """
-    ranks = rankdata(np.concatenate([normal, odd]))
-    normal_ranks, odd_ranks = rankdata(normal), rankdata(odd)
-    odd_wins = (ranks[len(normal) :] - odd_ranks) / len(normal)
-    normal_wins = (ranks[: len(normal)] - normal_ranks) / len(odd)
+    odd_wins, normal_wins = share_below(normal, odd), share_below(odd, normal)
     auroc = float(odd_wins.mean())
 
-    n, m = _independent(normal_ranks), _independent(odd_ranks)
+    n, m = _independent(share_below(normal, normal)), _independent(share_below(odd, odd))
     variance = float(normal_wins.var() / n + odd_wins.var() / m)
     size = min(auroc * (1 - auroc) / variance, 3 * n * m / (n + m)) if variance > 1e-20 else min(n, m)
     slack = _Z**2 / size
@@ -86,6 +82,12 @@ def separation(normal: Floats, odd: Floats) -> Separation:
     caught = np.sort(odd)[int(len(odd) * (1 - RECALL))]
     low, high = max(0.0, min(centre - reach, auroc)), min(1.0, max(centre + reach, auroc))
     return Separation(auroc, low, high, float(np.mean(normal >= caught)))
+
+
+def share_below(sample: Floats, values: Floats, ties: float = 0.5) -> Floats:
+    """The share of the sample under each value. A tie counts for `ties`."""
+    under, up_to = (np.searchsorted(np.sort(sample), values, side) for side in ("left", "right"))
+    return np.asarray((under + ties * (up_to - under)) / len(sample))
 
 
 def _independent(ranks: Floats) -> float:

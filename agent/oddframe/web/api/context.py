@@ -17,7 +17,7 @@ class Context:
         self.db, self.access = db, access
         self.backtests = Backtests(db)
         # A baseline never changes. This reads on a connection of its own, so call it outside a transaction.
-        self.limits = lru_cache(maxsize=4096)(lambda digest: Limits(stored_reference(db, digest)))
+        self.limits = lru_cache(maxsize=4096)(lambda digest: Limits.of(stored_reference(db, digest)))
 
 
 async def _context(request: Request) -> Context:

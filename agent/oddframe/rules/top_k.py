@@ -5,26 +5,19 @@ Windows go by arrival, so that every frame falls into exactly one, whatever its 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
-from apscheduler.triggers.interval import IntervalTrigger
 from pydantic import TypeAdapter
 
-from oddframe.config.cron import cron_trigger
 from oddframe.config.rules import TopK
 from oddframe.records import Alert, Suspect
 from oddframe.rules.episodes import Episode
 from oddframe.rules.incidents import alert_id
 from oddframe.text import iso
 
-# More than a float's rounding at today's epoch seconds, or a window's end could come due twice.
-_INSTANT = 1e-5
-
 
 @dataclass(slots=True)
-class _Window:
+class _Period:
     start: float
     end: float
     oddest: dict[str, Suspect] = field(default_factory=dict)
@@ -33,13 +26,13 @@ class _Window:
 @dataclass(slots=True)
 class _Saved:
     closed_until: float = 0.0
-    windows: list[_Window] = field(default_factory=list)
+    windows: list[_Period] = field(default_factory=list)
 
 
 _SAVED = TypeAdapter(_Saved)
 
 
-class Windows:
+class Digest:
     def __init__(self, rule: TopK, saved: Any = None) -> None:
         self.rule = rule
         self._state = _SAVED.validate_python(saved) if saved else _Saved()
@@ -48,8 +41,7 @@ class Windows:
         return _SAVED.dump_python(self._state, mode="json")
 
     def add(self, frame: Suspect, arrived_at: float, episode: Episode | None) -> None:
-        if (window := self._window(max(arrived_at, self._state.closed_until))) is None:
-            return
+        window = self._window(max(arrived_at, self._state.closed_until))
         key = f"{frame.source} {episode.started_at}" if episode else str(frame.frame_id)
         rival = key if key in window.oddest else None
         if rival is None and len(window.oddest) >= self.rule.k:
@@ -73,31 +65,16 @@ class Windows:
     def _score(self, frame: Suspect) -> float:
         return float(getattr(frame, self.rule.by))
 
-    def _window(self, time: float) -> _Window | None:
+    def _window(self, time: float) -> _Period:
         windows = self._state.windows
         if windows and windows[-1].start <= time < windows[-1].end:
             return windows[-1]
-        if (end := window_end(self.rule, time)) is None:
-            return None
+        end = self.rule.next_due(time)
         window = next((each for each in windows if each.end == end), None)
         if window is None:
-            windows.append(window := _Window(time, end))
+            windows.append(window := _Period(time, end))
         window.start = min(window.start, time)
         return window
-
-
-def window_end(rule: TopK, after: float) -> float | None:
-    """When the rule next comes due."""
-    fire = _trigger(rule).get_next_fire_time(None, datetime.fromtimestamp(after + _INSTANT, UTC))
-    return None if fire is None else float(fire.timestamp())
-
-
-@lru_cache(maxsize=64)
-def _trigger(rule: TopK) -> Any:
-    if rule.cron is not None:
-        return cron_trigger(rule.cron, rule.timezone)
-    # Counted from the epoch, so that every replica and every backtest cuts the same windows.
-    return IntervalTrigger(seconds=rule.every, start_date=datetime.fromtimestamp(0, UTC), timezone=UTC)
 
 
 def report(rule: TopK, start: float, end: float, suspects: Sequence[Suspect]) -> Alert | None:
