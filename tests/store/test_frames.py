@@ -134,3 +134,17 @@ def test_pictures_keep_to_their_budget_and_expiry_and_the_oddest_stay(db):
     ]
     retention.step(db, RetentionSettings(), PictureSettings(), 8 * DAY)
     assert (count(db, "pictures"), count(db)) == (0, 10)
+
+
+def test_a_warming_row_has_channels_and_keeps_them_when_it_is_scored(db):
+    (cam,) = source_ids(db, "cam")
+    outcome = scored(cam, 1.0, 1.0)
+    (frame,) = store(
+        db, [dataclasses.replace(outcome, status="warming", score=None, channels={"noise": 2.0})]
+    )
+    assert [(row.score, row.channels) for row in observations.stored(db, "cam")] == [(None, {"noise": 2.0})]
+    with db.write() as connection:
+        frames.settle(connection, {frame: outcome.score}, 0.0)
+    assert [row.channels for row in observations.stored(db, "cam")] == [
+        {"noise": 2.0, **outcome.score.channels}
+    ]
