@@ -55,6 +55,18 @@ def test_sources_that_are_still_collecting_never_pause_the_input_and_are_fitted_
     assert (count(lite, "frame_scores"), count(lite, "samples")) == (7 * 70, 59)
 
 
+def test_the_end_of_an_input_hurries_its_own_sources_alone(lite, tmp_path, normal, fits):
+    fits.set()
+    write_files(tmp_path / "cam", normal[:70])
+    with live(lite, tmp_path / "cam"):
+        wait_until(lambda: count(lite) == 70)
+    write_files(tmp_path / "cam-2", normal[:1])
+    drain(lite, tmp_path / "cam-2")
+    assert count(lite, "frame_scores") == 0
+    drain(lite, tmp_path / "cam")
+    assert count(lite, "frame_scores") == 70
+
+
 @pytest.mark.parametrize("cause", ["keep = false", "retire", "reset", "retention"])
 def test_collected_pixels_are_deleted(lite, tmp_path, normal, cause):
     write_files(folder := tmp_path / "cam", normal[:20])

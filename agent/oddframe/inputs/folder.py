@@ -51,6 +51,9 @@ class FolderStream(Stream):
     def commit(self, batch: Batch) -> None:
         """A file's row is all the record there is."""
 
+    def covers(self, origin: str) -> bool:
+        return Path(origin).is_relative_to(self._name)
+
     def _read(self) -> None:
         self._put(Mark(progress=[Progress(self._name)]))
         unsettled: set[_File] = set()

@@ -96,6 +96,9 @@ class KafkaStream(Stream):
         ]
         self._stored = self._stored | dict(sorted(offsets, key=lambda pair: pair[1].offset))
 
+    def covers(self, origin: str) -> bool:
+        return origin in self._topics
+
     def _subscribe(self) -> Any:
         consumer = connect(
             KafkaConsumer,

@@ -82,6 +82,10 @@ class Stream(ABC):
         """The batch is stored, and need not be read again."""
 
     @abstractmethod
+    def covers(self, origin: str) -> bool:
+        """Whether messages with that `Position.origin` come from this input."""
+
+    @abstractmethod
     def _read(self) -> None:
         """Fill the queue until closing."""
 

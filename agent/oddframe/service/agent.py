@@ -66,7 +66,7 @@ class Agent:
             self._jobs.start()
             drained = self._loop(stream, until_idle)
             stream.close()
-            self._jobs.finish(input_ended=drained)
+            self._jobs.finish(stream if drained else None)
             self._pictures.consider((), last=True)
 
     def _loop(self, stream: Stream, until_idle: bool) -> bool:

@@ -11,6 +11,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from oddframe.config.settings import Settings
 from oddframe.errors import ConfigError, OddframeError, StoreError
+from oddframe.inputs.stream import Stream
 from oddframe.notify.dispatcher import Dispatcher
 from oddframe.notify.receivers import REMIND_EVERY
 from oddframe.service.learner import Learner
@@ -58,17 +59,17 @@ class Jobs:
     def start(self) -> None:
         self._scheduler.start()
 
-    def finish(self, *, input_ended: bool) -> None:
-        """Let the rules see what has been stored, and send what they raise."""
-        while input_ended and self._learner.step(input_ended=True):
+    def finish(self, ended: Stream | None) -> None:
+        """Let the rules see what has been stored, and send what they raise. `ended` is the input, if it is drained."""
+        while ended and self._learner.step(ended):
             pass
         self._halt()
         with suppress(StoreError):
             self._learner.sweep(leaving=True)
-        while self._rules.step(last=input_ended):
+        while self._rules.step(last=bool(ended)):
             pass
         self._dispatcher.flush()
-        if input_ended:
+        if ended:
             self._dispatcher.persist(_LAST_RETRIES, self._stopping)
 
     def close(self) -> None:

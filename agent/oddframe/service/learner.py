@@ -2,21 +2,23 @@
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 import structlog
 
 from oddframe.baselines import lifecycle
 from oddframe.baselines.file import MIN_IMAGES, Baseline
-from oddframe.baselines.lifecycle import StaleError
+from oddframe.baselines.lifecycle import Life, StaleError
 from oddframe.baselines.stored import change, store_baseline
 from oddframe.config.service import LearnSettings
 from oddframe.errors import ImageError, OddframeError
 from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.inputs.stream import Stream
 from oddframe.processes import side_process
 from oddframe.records import Score
 from oddframe.service.pictures import Candidate, PictureKeeper
@@ -28,6 +30,7 @@ from oddframe.store.sources import Source
 
 log = structlog.get_logger()
 
+_P = ParamSpec("_P")
 _FRAMES_AT_ONCE = 500
 
 
@@ -63,10 +66,10 @@ class Learner:
         self._process: Any = None
         self._one_at_a_time = threading.Lock()
 
-    def step(self, *, input_ended: bool = False) -> bool:
+    def step(self, ended: Stream | None = None) -> bool:
         """Do what can be done now. Says whether anything is left, here or with another replica."""
         with self._one_at_a_time, suppress(StaleError):
-            if self._stopping.is_set() or not self._work(input_ended):
+            if self._stopping.is_set() or not self._work(ended):
                 self.close()
                 with self._db.read() as connection:
                     if not samples.held(connection) and not any(
@@ -85,9 +88,11 @@ class Learner:
             self._process.shutdown(kill_workers=True)
             self._process = None
 
-    def _work(self, input_ended: bool) -> bool:
+    def _work(self, ended: Stream | None) -> bool:
         with self._db.read() as connection:
             everyone, tallies = sources.every(connection), samples.tallies(connection)
+            # Another agent's input may go on.
+            last = {s.id for s in everyone if ended and ended.covers(sources.last_origin(connection, s.id))}
         holder, now = self._samples.holder, time.time()
         # Scoring comes first, and then the fit that most frames wait for: that ends a pause of the input soonest.
         for source in sorted(everyone, key=lambda s: (not s.baselines, -tallies[s.id].unscored[holder])):
@@ -96,7 +101,7 @@ class Learner:
                 self._catch_up(source)
             elif source.phase == "failed" and free:
                 self._change(source, lifecycle.retry)
-            elif has_enough(source, tally.collected, self._learn, input_ended=input_ended):
+            elif has_enough(source, tally.collected, self._learn, input_ended=source.id in last):
                 self._change(source, lifecycle.queue)
             elif source.phase == "fitting" and free and tally.usable[holder] == tally.collected:
                 self._fit(source)
@@ -105,7 +110,13 @@ class Learner:
             return True
         return False
 
-    def _change(self, source: Source, step: Any, *arguments: Any, **named: Any) -> None:
+    def _change(
+        self,
+        source: Source,
+        step: Callable[Concatenate[Life, int, _P], Life],
+        *arguments: _P.args,
+        **named: _P.kwargs,
+    ) -> None:
         """Takes a step of the attempt that `source` was at when it was read, or raises StaleError."""
         with self._db.write() as connection:
             change(connection, source.id, step, source.attempt, *arguments, **named)

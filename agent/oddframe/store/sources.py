@@ -81,6 +81,11 @@ def register(connection: sa.Connection, names: list[str], now: float, limit: int
     return new[room:]
 
 
+def last_origin(connection: sa.Connection, source_id: int) -> str:
+    query = sa.select(frames.c.origin).where(frames.c.source_id == source_id)
+    return connection.scalar(query.order_by(frames.c.event_time.desc()).limit(1)) or ""
+
+
 def one_offs(connection: sa.Connection, registered_before: float) -> list[int]:
     """The sources that have sent one message at most and have no baseline of their own, the oldest first."""
     first, last = (
