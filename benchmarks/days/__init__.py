@@ -1,0 +1,1 @@
+"""The real-days benchmark. Run it with `python -m benchmarks.days`."""
