@@ -30,7 +30,7 @@ def forget_backbones():
 
 @pytest.fixture
 def baseline(tmp_path, brief, monkeypatch):
-    monkeypatch.setattr("oddframe.baselines.fitting.images.MOST_SEMANTIC", 100)
+    monkeypatch.setattr("oddframe.detectors.features.neighbours.MOST_IMAGES", 100)
     folder = transformer(tmp_path / "backbone")
     return fit_images(normal_images(400, seed=0), ImageSettings(), semantic=str(folder), device="cpu")
 
@@ -39,7 +39,7 @@ def test_pretrained_features_join_a_calibrated_surprise(baseline):
     assert baseline.summary.witnesses == ("scene", "meaning")
     assert len(baseline.part("meaning")["directions"]) == 100
     scorer = Scorer(baseline, "cpu")
-    assert Scorer(baseline, "cpu")._embed is scorer._embed
+    assert Scorer(baseline, "cpu").detectors["meaning"]._embed is scorer.detectors["meaning"]._embed
     *normal, noise = (
         score.surprise for score in score_images([*normal_images(100), *noise_images(1)], scorer)
     )

@@ -51,9 +51,10 @@ class DriftCheck:
         self._unsaved.append(reading)
         for name, test in tests.items():
             ratio = test.ratio(reading)
-            stirs = ratio > test.steps.rest or (name in tracks and test.channel in reading)
-            if stirs and self._advance(tracks.setdefault(name, Track()), test, ratio, seen, seen.limits):
-                due.append(name)
+            if ratio > test.steps.rest or (name in tracks and test.channel in reading):
+                track = tracks[name] = tracks.get(name) or Track()
+                if self._advance(track, test, ratio, seen, seen.limits):
+                    due.append(name)
         for name, track in list(tracks.items()):
             gone = name not in tests or seen.index - track.measured > MAX_WINDOW
             if gone or not (track.level or track.unrest):
@@ -79,8 +80,9 @@ class DriftCheck:
         for finding in self.findings:
             if past and finding.fired == track.finding:
                 finding.last_seen = seen.index
-        holds = track.level >= (_HALF if track.window.hits else _FULL)
-        lasted = track.window.step(holds, seen.time, seconds=self.rule.duration)
+        if track.level < _FULL and not track.window.hits:
+            return False
+        lasted = track.window.step(track.level >= _HALF, seen.time, seconds=self.rule.duration)
         return lasted and track.level >= _FULL and track.finding is None
 
     def _explain(self, track: Track, test: Test, seen: Seen, limits: Limits) -> Finding:

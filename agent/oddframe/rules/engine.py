@@ -122,7 +122,7 @@ class SourceRules:
         changed = self._admit(findings, time, frame)
         snapshots = []
         for incident in list(self._incidents):
-            if any(member not in findings for member in incident.members):
+            if incident.alert.rule not in self._checks or not findings.keys() >= set(incident.members):
                 self._release(incident)
                 findings = self._findings()
                 incident.members = [member for member in incident.members if member in findings]

@@ -28,7 +28,7 @@ class UploadLimits(Limits):
         if sporadic:
             return Steps(distance, up / needed, down / needed, rest=1, burst=3)
         needed = max(needed, up * rule.frames)
-        return Steps(distance, up / needed, down / needed)
+        return Steps(distance, up / needed, down / needed, rest=1)
 
     def _confirms(self, reading: Reading, margin: float, worst: float) -> bool:
         # A small baseline says little of its own tail, so surprise has to agree. But it also caps surprise, so
