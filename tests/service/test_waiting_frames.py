@@ -1,5 +1,6 @@
 """Frames that wait for a baseline: all are scored, their number is bounded, and their pixels do not linger."""
 
+import os
 import signal
 import threading
 import time
@@ -65,6 +66,17 @@ def test_the_end_of_an_input_hurries_its_own_sources_alone(lite, tmp_path, norma
     assert count(lite, "frame_scores") == 0
     drain(lite, tmp_path / "cam")
     assert count(lite, "frame_scores") == 70
+
+
+def test_the_end_of_a_recording_is_no_silence_while_its_fit_runs(lite, tmp_path, normal, fits, monkeypatch):
+    monkeypatch.setattr("oddframe.service.rule_runner._TICK_EVERY", 0)
+    for name, length in {"long": 70, "short": 40}.items():
+        write_files(tmp_path / "in" / name, normal[:length])
+        for index in range(length):
+            os.utime(tmp_path / "in" / name / f"{index}.png", (1e9 + 10 * index,) * 2)
+    monkeypatch.setattr(fits, "wait", lambda _: time.sleep(2.5) or True)
+    drain(lite, tmp_path / "in")
+    assert (count(lite, "frame_scores"), count(lite, "alerts WHERE kind = 'silent'")) == (70, 0)
 
 
 @pytest.mark.parametrize("cause", ["keep = false", "retire", "reset", "retention"])

@@ -83,7 +83,8 @@ class Agent:
                     batch = stream.take(wait, most=self._envelope.batch_limit)
             if batch:
                 begun.append(self._pipeline.begin(batch))
-                drained = until_idle and any(mark.drained for mark in batch.marks)
+                if drained := until_idle and any(mark.drained for mark in batch.marks):
+                    self._jobs.leave_rules_to_finish()
             # With one batch ahead, the pool is busy while the model runs.
             if len(begun) > (1 if batch else 0):
                 oldest = begun.popleft()

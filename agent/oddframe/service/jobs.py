@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import structlog
+from apscheduler.job import Job
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from oddframe.config.settings import Settings
@@ -48,7 +49,7 @@ class Jobs:
         self._scheduler = BackgroundScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
-        self._every(1, self._alert)
+        self._alerting = self._every(1, self._alert)
         self._every(2, learner.step)
         self._every(5, learner.sweep)
         self._every(60, self._retain)
@@ -58,6 +59,11 @@ class Jobs:
 
     def start(self) -> None:
         self._scheduler.start()
+
+    def leave_rules_to_finish(self) -> None:
+        """A scheduled pass would take the end of the input for a silence."""
+        self._ending.set()
+        self._alerting.pause()
 
     def finish(self, ended: Stream | None) -> None:
         """Let the rules see what has been stored, and send what they raise. `ended` is the input, if it is drained."""
@@ -83,7 +89,7 @@ class Jobs:
         if self._scheduler.running:
             self._scheduler.shutdown()
 
-    def _every(self, seconds: float, step: Callable[[], bool | None]) -> None:
+    def _every(self, seconds: float, step: Callable[[], bool | None]) -> Job:
         """A step is repeated at once for as long as it says that more is left."""
 
         def job() -> None:
@@ -93,7 +99,7 @@ class Jobs:
             except OddframeError as error:
                 log.warning("a scheduled job failed, and will run again", job=step.__name__, error=str(error))
 
-        self._scheduler.add_job(job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
+        return self._scheduler.add_job(job, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
 
     def _alert(self) -> bool:
         with self._metrics.stage("rules").time():
