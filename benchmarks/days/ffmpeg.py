@@ -12,16 +12,17 @@ from benchmarks.days.streams import RUN_FRAMES, kept
 from benchmarks.days.verdicts import DAYS_PER_FALSE_ALERT, GRACE_FRAMES, WITHIN_FRAMES
 
 # These give a number for each frame, which is held against any threshold afterwards.
-_MEASURES = {"blockdetect": "lavfi.block", "blurdetect": "lavfi.blur", "scdet": "lavfi.scd.score"}
+_MEASURES = {"blurdetect": "lavfi.blur", "scdet": "lavfi.scd.score"}
 # These give only intervals, so each runs at several settings. Frames are one second apart.
 _INTERVALS = [
     *(f"blackdetect=d=0:pix_th={p}:pic_th={s}" for p in (0.03, 0.1, 0.2) for s in (0.3, 0.5, 0.7, 0.9, 0.98)),
     *(f"freezedetect=d=1:n={noise}" for noise in (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016)),
 ]
 _WIDTH = 640  # for all but blockdetect, which needs the blocks as they were encoded
+_BATCH = 40  # frames to one FFmpeg process, for blockdetect
 _THRESHOLDS = 200
 _FRAMES_IN_A_ROW = (1, 2, 3, 5)
-FILTERS = (*_MEASURES, "blackdetect", "freezedetect")
+FILTERS = ("blockdetect", *_MEASURES, "blackdetect", "freezedetect")
 
 
 class Choice(NamedTuple):
@@ -38,20 +39,35 @@ def measure(stream, work):
         if not result:
             paths = sorted(stream.folder.iterdir())
             with Image.open(paths[len(paths) // 2]) as usual:
-                chain = [f"scale={usual.width}:{usual.height},format=yuv420p"]
-            for number, name in enumerate(filters):
-                chain.append(f"{name},metadata=print:file={number}.txt,metadata=delete")
-                if name == "blockdetect":
-                    chain.append(f"scale='min(iw,{_WIDTH})':-2")
+                width = min(usual.width, _WIDTH)
+                chain = [f"scale={width}:{usual.height * width // usual.width},format=yuv420p"]
+            # Deleting first also removes EXIF tags, which would be printed among the values.
+            chain += [f"metadata=delete,{name},metadata=print:file={n}.txt" for n, name in enumerate(filters)]
             source = ["-reinit_filter", "0", "-framerate", "1", "-pattern_type", "glob"]
-            output = ["-vf", ",".join(chain), "-f", "null", "-"]
-            command = ["ffmpeg", "-nostdin", "-v", "error", *source, "-i", stream.folder / "*.jpg", *output]
-            subprocess.run(command, cwd=folder, check=True)
-            result["values"] = {
+            _ffmpeg(folder, *source, "-i", stream.folder / "*.jpg", "-vf", ",".join(chain))
+            result["values"] = {"blockdetect": _blockiness(folder, paths)} | {
                 name: _values(name, (folder / f"{number}.txt").read_text(), len(paths))
                 for number, name in enumerate(filters)
             }
     return result["values"]
+
+
+def _ffmpeg(folder, *arguments):
+    command = ["ffmpeg", "-nostdin", "-v", "error", *arguments, "-f", "null", "-"]
+    subprocess.run(command, cwd=folder, check=True)
+
+
+def _blockiness(folder, paths):
+    """With a new filter for each frame: FFmpeg 5.1's blockdetect carries its sums over from frame to frame."""
+    values = []
+    for start in range(0, len(paths), _BATCH):
+        batch = paths[start : start + _BATCH]
+        chains = [f"[{n}]blockdetect,metadata=print:file=block{n}.txt" for n in range(len(batch))]
+        inputs = [word for path in batch for word in ("-i", path)]
+        _ffmpeg(folder, *inputs, "-filter_complex", ";".join(chains))
+        printed = ((folder / f"block{n}.txt").read_text() for n in range(len(batch)))
+        values += [float(re.search(r"lavfi\.block=(.*)", text)[1]) for text in printed]
+    return np.nan_to_num(values, posinf=1e6).tolist()
 
 
 def _values(name, printed, count):
