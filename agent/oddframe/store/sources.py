@@ -29,6 +29,7 @@ class Source:
     version: int
     phase: Phase
     attempt: int
+    memory: int
     learning: Learning | None
     origin: str
     problem: str | None

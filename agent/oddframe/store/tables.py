@@ -68,6 +68,7 @@ sources = Table(
     Column("version", Integer, nullable=False, server_default="0"),
     Column("phase", Text, nullable=False, server_default="collecting"),
     Column("attempt", Integer, nullable=False, server_default="1"),
+    Column("memory", Integer, nullable=False, server_default="0"),
     Column("learning", Text),
     Column("next_origin", Text, key="origin", nullable=False, server_default="learnt"),
     Column("wait_until", Time),
@@ -98,6 +99,7 @@ versions = Table(
     _required("origin", Text),
     _required("created_at", Time),
     Column("withdrawn_at", Time),
+    Column("memory", Integer, nullable=False, server_default="0"),
 )
 
 frames = Table(
@@ -215,6 +217,37 @@ samples = Table(
     Column("holder", Text, nullable=False, server_default=""),
     Index("samples_source", "source_id", "event_time", "frame_id"),
     Index("samples_tally", "source_id", "attempt", "holder", "unscored"),
+)
+
+# The healthy looks that each camera has shown.
+looks = Table(
+    "looks",
+    SCHEMA,
+    Column("id", Id, primary_key=True),
+    _required("source_id", Integer),
+    _required("memory", Integer),
+    # In epoch seconds, exactly as its monitor knows it.
+    _required("time", Double),
+    _required("novelty", Double),
+    # Its frame and that frame's views, to refit the model from. A look that came with a baseline has neither.
+    Column("frame_id", BigInteger),
+    Column("fitted", Boolean, nullable=False, default=False),
+    Column("preprocessing", Text),
+    Column("views", LargeBinary),
+    _required("content", LargeBinary),
+    Index("looks_memory", "source_id", "memory", "time", unique=True),
+    sqlite_autoincrement=True,
+)
+
+monitors = Table(
+    "monitors",
+    SCHEMA,
+    Column("source_id", Integer, primary_key=True, autoincrement=False),
+    Column("memory", Integer, primary_key=True, autoincrement=False),
+    _required("revision", Integer),
+    _required("fixed_view", Boolean),
+    # Empty where no pixel may be stored.
+    _required("state", LargeBinary),
 )
 
 pictures = Table(

@@ -21,6 +21,8 @@ ADDED: list[tuple[str, str, Any, Any]] = [
     ("sources", "phase", sa.Text(), "collecting"),
     ("sources", "attempt", sa.Integer(), "1"),
     ("sources", "next_origin", sa.Text(), "learnt"),
+    ("sources", "memory", sa.Integer(), "0"),
+    ("versions", "memory", sa.Integer(), "0"),
     ("samples", "attempt", sa.Integer(), "1"),
     ("samples", "unscored", sa.Boolean(), sa.false()),
     ("samples", "holder", sa.Text(), ""),
@@ -57,6 +59,32 @@ WHERE status = 'rejected'""",
 }
 
 
+def _create_memories() -> None:
+    op.create_table(
+        "looks",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("source_id", sa.Integer(), nullable=False),
+        sa.Column("memory", sa.Integer(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("novelty", sa.Double(), nullable=False),
+        sa.Column("frame_id", sa.BigInteger()),
+        sa.Column("fitted", sa.Boolean(), nullable=False),
+        sa.Column("preprocessing", sa.Text()),
+        sa.Column("views", sa.LargeBinary()),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("looks_memory", "looks", ["source_id", "memory", "time"], unique=True)
+    op.create_table(
+        "monitors",
+        sa.Column("source_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("memory", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("fixed_view", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+    )
+
+
 def upgrade() -> None:
     for old, new in TABLES.items():
         op.rename_table(old, new)
@@ -66,6 +94,7 @@ def upgrade() -> None:
         op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
     op.add_column("frames", sa.Column("collected", sa.Boolean()))
     op.create_index("samples_tally", "samples", ["source_id", "attempt", "holder", "unscored"])
+    _create_memories()
     for statement in FILLED:
         op.execute(statement)
     for name, query in VIEWS.items():

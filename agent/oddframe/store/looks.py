@@ -1,0 +1,107 @@
+"""Each camera's remembered looks, and the saved state of the monitor that admits them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from oddframe.errors import InputError
+from oddframe.store.database import insert, lock
+from oddframe.store.tables import looks, monitors, sources
+
+
+class Key(NamedTuple):
+    source_id: int
+    memory: int
+    """Which of the source's memories: an accepted change begins a new one, and a roll back returns to the old."""
+
+
+class Listed(NamedTuple):
+    id: int
+    seen_at: float
+
+
+def _of(table: sa.Table, key: Key) -> sa.ColumnElement[bool]:
+    return (table.c.source_id == key.source_id) & (table.c.memory == key.memory)
+
+
+def _in_use(table: sa.Table) -> sa.ColumnElement[bool]:
+    return (table.c.source_id == sources.c.id) & (table.c.memory == sources.c.memory)
+
+
+def listing(connection: sa.Connection, source_id: int) -> list[Listed]:
+    """Those in use, the newest first."""
+    query = sa.select(looks.c.id, looks.c.time).where(_in_use(looks), sources.c.id == source_id)
+    return [Listed(*row) for row in connection.execute(query.order_by(looks.c.time.desc()))]
+
+
+def content(connection: sa.Connection, look_id: int) -> bytes:
+    """As `imaging.look.Look.from_bytes` takes it."""
+    found: bytes | None = connection.scalar(sa.select(looks.c.content).where(looks.c.id == look_id))
+    if found is None:
+        raise InputError(f"there is no look {look_id}; it may have been removed or replaced")
+    return found
+
+
+def remove(connection: sa.Connection, look_id: int) -> None:
+    """Running agents follow within seconds."""
+    lock(connection, "sources")
+    row = connection.execute(
+        looks.delete().where(looks.c.id == look_id).returning(*looks.c[Key._fields])
+    ).first()
+    if row is None:
+        raise InputError(f"there is no look {look_id}; it may have been removed or replaced")
+    connection.execute(
+        monitors.update().where(_of(monitors, Key(*row))).values(revision=monitors.c.revision + 1)
+    )
+
+
+def revisions(connection: sa.Connection) -> dict[Key, int]:
+    """Of the memories in use. Each change to a memory raises its revision."""
+    query = sa.select(*monitors.c[*Key._fields, "revision"]).where(_in_use(monitors))
+    return {Key(source_id, memory): revision for source_id, memory, revision in connection.execute(query)}
+
+
+def state(connection: sa.Connection, key: Key, *, or_earlier: bool = False) -> Any:
+    """A row of `monitors`, or None."""
+    memory = monitors.c.memory <= key.memory if or_earlier else monitors.c.memory == key.memory
+    query = monitors.select().where(monitors.c.source_id == key.source_id, memory)
+    return connection.execute(query.order_by(monitors.c.memory.desc()).limit(1)).first()
+
+
+def times(connection: sa.Connection, key: Key) -> list[float]:
+    return list(connection.scalars(sa.select(looks.c.time).where(_of(looks, key)).order_by(looks.c.id)))
+
+
+def rows(connection: sa.Connection, key: Key, at: Collection[float]) -> Sequence[Any]:
+    return connection.execute(
+        looks.select().where(_of(looks, key), looks.c.time.in_(at)).order_by(looks.c.id)
+    ).all()
+
+
+def save(
+    connection: sa.Connection,
+    key: Key,
+    monitor: Mapping[str, Any],
+    added: Sequence[Mapping[str, Any]],
+    dropped: Collection[float],
+) -> int:
+    """Returns the memory's new revision. Needs the sources' lock."""
+    if dropped:
+        connection.execute(looks.delete().where(_of(looks, key), looks.c.time.in_(dropped)))
+    if added:
+        connection.execute(
+            insert(connection, looks).on_conflict_do_nothing(), [{**row, **key._asdict()} for row in added]
+        )
+    statement = insert(connection, monitors).values(**key._asdict(), **monitor, revision=1)
+    statement = statement.on_conflict_do_update(
+        index_elements=monitors.primary_key, set_={**monitor, "revision": monitors.c.revision + 1}
+    )
+    revision: int = connection.execute(statement.returning(monitors.c.revision)).scalar_one()
+    return revision
+
+
+def forget(connection: sa.Connection, source_id: int, keep: Collection[int]) -> None:
+    """Delete all of the source's memories but those."""
+    for table in (looks, monitors):
+        connection.execute(table.delete().where(table.c.source_id == source_id, table.c.memory.not_in(keep)))
