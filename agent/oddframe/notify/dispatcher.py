@@ -11,7 +11,7 @@ from oddframe.config.settings import Settings
 from oddframe.errors import DeliveryError, StoreError
 from oddframe.notify import receivers
 from oddframe.notify.notification import described, notification
-from oddframe.store import alerts, outbox
+from oddframe.store import alerts, failures, outbox
 from oddframe.store.database import Database
 
 log = structlog.get_logger()
@@ -103,6 +103,8 @@ class Dispatcher:
             self._receivers[name].send(notification(entry.id, entry.state, entry.alerts))
         except DeliveryError as error:
             now = time.time()
+            with self._db.write() as connection:
+                failures.note(connection, name, str(error), now)
             if now - entry.created_at < _GIVE_UP_AFTER:
                 pause = min(2.0 ** min(entry.attempts - 1, 16), _LONGEST_PAUSE)
                 log.warning("delivery failed", receiver=name, id=entry.id, error=str(error), retry_in=pause)
@@ -110,6 +112,9 @@ class Dispatcher:
                     outbox.postpone(connection, entry, now + pause, str(error))
                 return False
             log.error("delivery given up", receiver=name, id=entry.id, error=str(error))
+        else:
+            with self._db.write() as connection:
+                failures.clear(connection, name)
         with self._db.write() as connection:
             outbox.remove(connection, entry)
         return True

@@ -8,7 +8,7 @@ from oddframe.config.settings import Settings
 from oddframe.notify.notification import described
 from oddframe.records import Alert
 from oddframe.store import alerts, outbox
-from oddframe.store.alerts import StoredAlert
+from oddframe.store.alerts import Ending, StoredAlert
 from oddframe.store.sources import Source
 
 
@@ -19,7 +19,8 @@ class Router:
         self, connection: sa.Connection, settings: Settings, sources: Iterable[Source], now: float
     ) -> None:
         self._connection, self._settings, self._now = connection, settings, now
-        self._muted = {source.name for source in sources if (source.muted_until or 0) > now}
+        self._sources = {source.name: source for source in sources}
+        self._muted = {name for name, source in self._sources.items() if (source.muted_until or 0) > now}
         self._console = str(settings.notify.console_url or "") or None
 
     def record(self, changes: Iterable[Alert]) -> None:
@@ -28,10 +29,11 @@ class Router:
         for alert in changes:
             histories.setdefault(alert.id, []).append(alert)
         for history in histories.values():
-            stored = alerts.get(self._connection, history[0].id) or StoredAlert(
-                history[0], history[0].rule, []
+            first, last = history[0], history[-1]
+            source = self._sources.get(first.source or "")
+            stored = alerts.get(self._connection, first.id) or StoredAlert(
+                first, first.rule, [], memory=source.memory if source else 0
             )
-            last = history[-1]
             if firing := [alert for alert in history if alert.state == "firing"]:
                 stored.alert = firing[-1]
                 if stored.notified:
@@ -42,6 +44,7 @@ class Router:
                 if last.kind == "top_k":
                     self._tell(stored, "report")
                 else:
+                    stored.ending = self._ending(stored, source) if source else "repaired"
                     self._post(stored, "resolved", stored.notified)
             alerts.save(self._connection, stored)
 
@@ -51,6 +54,17 @@ class Router:
             if stored.alert.source not in self._muted:
                 self._tell(stored, "firing")
                 alerts.save(self._connection, stored)
+
+    def _ending(self, stored: StoredAlert, source: Source) -> Ending:
+        alert = stored.alert
+        if source.retired:
+            return "retired"
+        in_force = {(rule.name, rule.kind) for rule in self._settings.rules if rule.selects(source.name)}
+        if (alert.rule, alert.kind) not in in_force:
+            return "rule removed"
+        # No new idea of what is normal can make frames arrive, or make them readable.
+        accepted = source.memory != stored.memory and alert.kind not in ("silent", "rejects")
+        return "accepted" if accepted else "repaired"
 
     def _tell(self, stored: StoredAlert, state: outbox.State) -> None:
         seen_by = {stored.alert.rule, *stored.alert.also}

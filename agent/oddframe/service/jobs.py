@@ -18,7 +18,7 @@ from oddframe.notify.receivers import REMIND_EVERY
 from oddframe.service.learner import Learner
 from oddframe.service.metrics import Metrics
 from oddframe.service.rule_runner import RuleRunner
-from oddframe.store import retention
+from oddframe.store import metadata, retention
 from oddframe.store.database import Database
 
 log = structlog.get_logger()
@@ -119,6 +119,8 @@ class Jobs:
             self._dispatcher.configure(settings)
         except ConfigError as error:
             log.error("the changed settings are refused, and the old rules stay", error=str(error))
+            with self._db.write() as connection:
+                metadata.put(connection, metadata.REFUSED_SETTINGS, {"at": time.time(), "error": str(error)})
             return
         self._rules.configure(settings)
         log.info("rules reloaded", rules=[rule.name for rule in settings.rules])

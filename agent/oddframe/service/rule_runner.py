@@ -56,6 +56,7 @@ class RuleRunner:
             metadata.put(
                 connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules]
             )
+            metadata.remove(connection, metadata.REFUSED_SETTINGS)
 
     def step(self, *, last: bool = False) -> bool:
         """One pass; says whether frames are left. With `last` the input has ended, and nothing is waited for."""
@@ -75,7 +76,9 @@ class RuleRunner:
             with _digests(connection, engine):
                 changes = self._observe(connection, engine, everyone, by_source, seen_until if tick else None)
                 changes += engine.close(now, early=True) if last and not more else engine.close(seen_until)
-            router = Router(connection, settings, everyone.values(), now)
+            router = Router(
+                connection, settings, sources.every(connection) if changes else everyone.values(), now
+            )
             router.record(changes)
             if tick:
                 router.release_held()

@@ -3,13 +3,15 @@
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from oddframe.records import Alert, Suspect
 from oddframe.store.database import upsert
 from oddframe.store.tables import alerts
+
+Ending = Literal["repaired", "accepted", "retired", "rule removed"]
 
 
 @dataclass(slots=True)
@@ -21,10 +23,14 @@ class StoredAlert:
     notified: list[str]
     held: bool = False
     acknowledged_at: float | None = None
+    memory: int = 0
+    """Its source's, when it fired."""
+    ending: Ending | None = None
+    """None while it is open, for a report, and for an alert that ended under 0.1."""
 
 
 def save(connection: sa.Connection, incident: StoredAlert) -> None:
-    done = {"first_rule": incident.first_rule, "notified": incident.notified, "held": incident.held}
+    done = {name: getattr(incident, name) for name in ("first_rule", "notified", "held", "memory", "ending")}
     upsert(connection, alerts, [asdict(incident.alert) | done])
 
 
@@ -83,4 +89,6 @@ def fired_by_rule(connection: sa.Connection, since: float) -> Counter[str]:
 def _incident(row: Any) -> StoredAlert:
     alert = Alert(**{field.name: getattr(row, field.name) for field in fields(Alert)})
     alert.frames = [Suspect(**suspect) for suspect in row.frames]
-    return StoredAlert(alert, row.first_rule, row.notified, row.held, row.acknowledged_at)
+    return StoredAlert(
+        alert, row.first_rule, row.notified, row.held, row.acknowledged_at, row.memory, row.ending
+    )

@@ -7,6 +7,9 @@ import sqlalchemy as sa
 from oddframe.store.database import upsert
 from oddframe.store.tables import metadata
 
+REFUSED_SETTINGS = "refused settings"
+"""`{"at": time, "error": text}` for as long as the agent runs on older settings than its file holds."""
+
 
 def get(connection: sa.Connection, name: str) -> Any:
     return connection.scalar(sa.select(metadata.c.value).where(metadata.c.name == name))
@@ -14,3 +17,7 @@ def get(connection: sa.Connection, name: str) -> Any:
 
 def put(connection: sa.Connection, name: str, value: object) -> None:
     upsert(connection, metadata, [{"name": name, "value": value}])
+
+
+def remove(connection: sa.Connection, name: str) -> None:
+    connection.execute(metadata.delete().where(metadata.c.name == name))

@@ -76,6 +76,7 @@ sources = Table(
     Column("muted_until", Time),
     # No frames are expected of it. One that comes all the same brings it back.
     Column("retired", Boolean, nullable=False, default=False),
+    Column("retired_at", Time),
     sqlite_autoincrement=True,
 )
 
@@ -291,6 +292,11 @@ alerts = Table(
     # Its source was muted when it fired.
     _required("held", Boolean),
     Column("acknowledged_at", Time),
+    # Its source's `memory` when it fired. If that has changed by its end, someone has said what is normal.
+    Column("memory", Integer, nullable=False, server_default="0"),
+    Column("ending", Text),
+    # The receivers whose notification of its firing was given up.
+    Column("missed", Json),
     Index("alerts_time", "started_at"),
     Index("alerts_source", "source", "started_at"),
     Index("alerts_open", "resolved_at"),
@@ -307,6 +313,19 @@ outbox = Table(
     _required("due_at", Time),
     _required("attempts", Integer),
     Column("error", Text),
+    # Its place in the queue. The parts of a notification that was split share one.
+    Column("place", BigInteger, nullable=False, server_default="0"),
+)
+
+# The receivers whose last delivery failed.
+failures = Table(
+    "failures",
+    SCHEMA,
+    Column("receiver", Text, primary_key=True),
+    _required("since", Time),
+    _required("error", Text),
+    # It asked to be left alone until then.
+    Column("not_before", Time),
 )
 
 # How far each partition or folder has been stored; see `records.Progress`.

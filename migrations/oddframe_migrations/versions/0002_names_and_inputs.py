@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.postgresql import JSONB
 
 revision = "0002"
 down_revision = "0001"
@@ -26,6 +27,14 @@ ADDED: list[tuple[str, str, Any, Any]] = [
     ("samples", "attempt", sa.Integer(), "1"),
     ("samples", "unscored", sa.Boolean(), sa.false()),
     ("samples", "holder", sa.Text(), ""),
+    ("alerts", "memory", sa.Integer(), "0"),
+    ("outbox", "place", sa.BigInteger(), "0"),
+]
+NULLABLE: list[tuple[str, str, Any]] = [
+    ("frames", "collected", sa.Boolean()),
+    ("sources", "retired_at", sa.DateTime(timezone=True)),
+    ("alerts", "ending", sa.Text()),
+    ("alerts", "missed", sa.JSON().with_variant(JSONB(), "postgresql")),
 ]
 FILLED = [
     "UPDATE frames SET input = 'file' WHERE origin_partition < 0",
@@ -85,6 +94,29 @@ def _create_memories() -> None:
     )
 
 
+def _create_failures() -> None:
+    op.create_table(
+        "failures",
+        sa.Column("receiver", sa.Text(), primary_key=True),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("error", sa.Text(), nullable=False),
+        sa.Column("not_before", sa.DateTime(timezone=True)),
+    )
+
+
+def _order_outbox() -> None:
+    """By the alerts' own times, which puts each resolution after its firing. `created_at` would not."""
+
+    def moment(row: Any) -> tuple[str, str]:
+        if row.state == "firing":
+            return min(alert["started_at"] for alert in row.alerts), row.state
+        return max(alert["resolved_at"] for alert in row.alerts), row.state
+
+    outbox = sa.table("outbox", *map(sa.column, ("id", "state", "place")), sa.column("alerts", sa.JSON))
+    for place, row in enumerate(sorted(op.get_bind().execute(outbox.select()), key=moment)):
+        op.execute(outbox.update().where(outbox.c.id == row.id).values(place=place))
+
+
 def upgrade() -> None:
     for old, new in TABLES.items():
         op.rename_table(old, new)
@@ -92,9 +124,12 @@ def upgrade() -> None:
         op.alter_column(table, old, new_column_name=new)
     for table, name, kind, default in ADDED:
         op.add_column(table, sa.Column(name, kind, nullable=False, server_default=default))
-    op.add_column("frames", sa.Column("collected", sa.Boolean()))
+    for table, name, kind in NULLABLE:
+        op.add_column(table, sa.Column(name, kind))
     op.create_index("samples_tally", "samples", ["source_id", "attempt", "holder", "unscored"])
     _create_memories()
+    _create_failures()
+    _order_outbox()
     for statement in FILLED:
         op.execute(statement)
     for name, query in VIEWS.items():
