@@ -4,11 +4,12 @@ import time
 import pytest
 
 from oddframe.errors import ConfigError
-from oddframe.web.access import COOKIE, SESSION_SECONDS, Access
+from oddframe.web.access import SESSION_SECONDS, Access
 from oddframe.web.server import serving
 from tests.web.fleet import FAULT, film
 
 TOKEN = "correct horse"
+COOKIE = Access(TOKEN).cookie
 BEARER = {"authorization": f"Bearer {TOKEN}"}
 
 
@@ -63,7 +64,9 @@ def test_every_route_but_the_probes_and_signing_in_needs_the_token(sqlite, serve
         unguarded = {
             path
             for method, path in [*routes, ("get", "/"), ("get", "/openapi.json")]
-            if client.request(method, path.format(source=1, frame=1, alert=1), headers=wrong).status_code
+            if client.request(
+                method, path.format(source=1, frame=1, alert=1, look=1), headers=wrong
+            ).status_code
             != 401
         }
         assert unguarded == {"/healthz", "/readyz", "/api/session"}
@@ -111,3 +114,13 @@ def test_a_large_or_unmeasured_body_is_refused_unread(sqlite, serve):
     client = serve(sqlite, TOKEN)
     assert client.post("/api/session", json={"token": "x" * 5000}).status_code == 413
     assert client.post("/api/session", content=iter([b"{}"])).status_code == 413
+
+
+def test_two_consoles_on_one_host_keep_their_own_sessions(sqlite, serve):
+    first, second = serve(sqlite, TOKEN), serve(sqlite, "another")
+    assert "set-cookie" not in first.delete("/api/session").headers
+    first.post("/api/session", json={"token": TOKEN})
+    second.cookies = first.cookies
+    second.post("/api/session", json={"token": "another"})
+    first.cookies = second.cookies
+    assert first.get("/api/top").is_success and second.get("/api/top").is_success

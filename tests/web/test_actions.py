@@ -2,6 +2,11 @@ import time
 
 from oddframe.baselines import lifecycle
 from oddframe.baselines.stored import change
+from oddframe.config.rules import RULE, Silent, TopK
+from oddframe.records import Progress
+from oddframe.store import sources, watermarks
+from oddframe.web.backtests import replay
+from tests.support.agents import query
 from tests.support.processes import wait_until
 from tests.web.fleet import FAULT, film, judge
 
@@ -13,7 +18,7 @@ def test_a_muted_sources_alert_is_held_and_the_first_acknowledgement_stands(db, 
     film(db, "cam", FAULT[10:])
     judge(db)
     (alert,) = client.get("/api/alerts").json()["items"]
-    assert alert["held"] and "oddframe_outbox_depth 0" in client.get("/metrics").text
+    assert alert["held"] and set(query(db, "SELECT receiver FROM outbox")) <= {("log",)}
     first, second = (client.post(f"/api/alerts/{alert['id']}/acknowledge").json() for _ in range(2))
     assert first["acknowledged_at"] and first == second and first["state"] == "firing"
     assert client.post("/api/sources/1/mute", json={"seconds": 0}).json()["muted_until"] is None
@@ -74,3 +79,24 @@ def test_a_new_rule_is_replayed_over_stored_frames_once(sqlite, serve):
     assert client.get("/api/rules/backtest").json() == answer
     fired = {rule["name"]: rule["fired_last_week"] for rule in client.get("/api/rules").json()["items"]}
     assert (fired["new"], fired["drift"]) == (0, 2)
+
+
+def test_the_replay_counts_a_silence_that_lasts_and_no_report_that_is_not_due(sqlite):
+    rules = [Silent(), TopK(name="often", every=600), TopK(name="yearly", every=366 * 86_400)]
+    tables, ended = [RULE.dump_python(rule, mode="json") for rule in rules], time.time() // 600 * 600 - 3000
+    film(sqlite, "gone", FAULT, end=ended - 1)
+    for read_until, expected in ((ended - 1, 0), (time.time(), 1)):
+        with sqlite.write() as connection:
+            watermarks.advance(connection, [Progress("topic", read_until, read_until)], read_until)
+        assert replay(sqlite.url, tables).would_have_fired == {
+            "silent": expected,
+            "often": expected,
+            "yearly": 0,
+        }
+
+
+def test_an_automatic_refit_does_not_read_as_learning(sqlite, serve):
+    film(sqlite, "cam", FAULT[:5])
+    with sqlite.write() as connection:
+        sources.update(connection, 1, learning="instead", origin="refitted", phase="fitting")
+    assert serve(sqlite).get("/api/sources/1").json()["learning"] is None

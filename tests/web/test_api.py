@@ -1,11 +1,15 @@
 """Reading, on both databases."""
 
 import io
+import time
 
 import pytest
 from PIL import Image
 
-from tests.web.fleet import HOSTILE
+from oddframe.baselines import lifecycle
+from oddframe.baselines.stored import change
+from tests.rules.timeline import BLACK, REJECTED, frames
+from tests.web.fleet import FAULT, HOSTILE, film, judge
 
 
 def every(client, path, **params):
@@ -48,7 +52,7 @@ def test_an_episode_is_one_row_of_top_with_its_reason(fleet):
     assert others and all(row["surprise"] < 6 for row in others)
 
 
-def test_sources_have_a_state_a_rate_and_a_trend(fleet):
+def test_sources_have_a_state_a_reason_and_a_trend(fleet):
     client, _ = fleet
     sources = {row["name"]: row for row in every(client, "/api/sources", limit=4)}
     assert set(sources) == {"blurry", "steady", "new", *HOSTILE}
@@ -59,7 +63,7 @@ def test_sources_have_a_state_a_rate_and_a_trend(fleet):
     ]
     blurry = sources["blurry"]
     assert blurry["trend"][0] < blurry["band"]["high"] < blurry["surprise"] == 6
-    assert 0 < blurry["rate"] < 10.1
+    assert blurry["reasons"] == ["blurred"]
 
 
 def test_a_frame_borrows_a_picture_only_from_its_own_episode(fleet):
@@ -102,6 +106,8 @@ def test_a_hostile_name_selects_its_source_alone(fleet):
         ("/api/top?since=yesterday", 422, "since: 'yesterday' is neither a duration"),
         ("/api/top?k=1001", 422, "k: "),
         ("/api/alerts?source=%00", 422, "source: "),
+        ("/api/nothing", 404, "no such route"),
+        ("/api/looks/1/picture", 404, "no look 1"),
         ("/api/scores", 422, "give source or message_id"),
         ("/api/frames/999999", 404, "may have expired"),
         ("/api/frames/99999999999999999999", 422, "frame: "),
@@ -111,3 +117,52 @@ def test_a_hostile_name_selects_its_source_alone(fleet):
 def test_a_refusal_says_what_is_wrong(fleet, path, status, said):
     answer = fleet[0].get(path)
     assert answer.status_code == status and said in answer.json()["detail"]
+
+
+def test_top_leaves_out_a_cameras_frames_until_they_have_an_episode_but_not_uploads(db, serve):
+    def listed(**params):
+        return [row["source"] for row in every(client, "/api/top", k=500, **params) if row["surprise"] == 6]
+
+    client = serve(db)
+    for end in (time.time() - 8, time.time()):
+        judge(db)
+        film(db, "cam", FAULT[100:], end=end)
+        film(db, "uploads", FAULT[100:102], end=end, baseline="uploads")
+        assert listed().count("cam") <= 1
+    assert sorted(listed()) == ["cam"] + ["uploads"] * 4
+    assert listed(every_frame=True).count("cam") == 160
+
+
+def test_a_frame_never_borrows_the_picture_of_something_else(db, serve):
+    plan = FAULT + frames(30, surprise=9, **BLACK) + frames(5, surprise=0.1)
+    ids = film(db, "cam", plan, pictured={100: False, 180: False, 210: False})
+    judge(db)
+    client = serve(db)
+    for frame, picture in ((179, 100), (209, 180), (212, 210)):
+        assert client.get(f"/api/frames/{ids[frame]}").json()["picture"]["frame"] == ids[picture]
+    (alert,) = (each for each in every(client, "/api/alerts") if each["reason"] == "blurred")
+    assert alert["picture"] == ids[100]
+
+
+def test_after_a_roll_back_what_passed_for_normal_is_not_shown_as_normal(db, serve):
+    before = film(db, "cam", FAULT[:5], end=time.time() - 100, pictured={0: True})
+    accepted = film(db, "cam", FAULT[:5], end=time.time() - 50, pictured={0: True}, baseline="doubled")
+    client = serve(db)
+    assert client.get("/api/sources/1").json()["picture"] == accepted[0]
+    with db.write() as connection:
+        change(connection, 1, lifecycle.roll_back)
+    after = film(db, "cam", FAULT[100:105])
+    assert client.get(f"/api/frames/{after[0]}").json()["normal"]["frame"] == before[0]
+    assert client.get("/api/sources/1").json()["picture"] == before[0]
+
+
+def test_unreadable_frames_are_counted_and_listed_newest_first(db, serve):
+    ids = film(db, "cam", [REJECTED, {}, {}] * 8, fps=0.1)
+    film(db, "broken", [REJECTED] * 3)
+    judge(db)
+    client = serve(db)
+    listed = every(client, "/api/sources/1/rejects", limit=7)
+    assert [row["frame"] for row in listed] == ids[::3][:0:-1]
+    assert every(client, "/api/sources/1/rejects", since=listed[1]["event_time"]) == listed[:2]
+    rows = [(row["name"], row["state"], row["rejected"]) for row in every(client, "/api/sources")]
+    assert rows == [("broken", "unreadable", 3), ("cam", "normal", 8)]

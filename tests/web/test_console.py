@@ -7,10 +7,13 @@ import time
 import pytest
 from playwright.sync_api import expect
 
+from oddframe.config.rules import DEFAULTS
+from oddframe.imaging.look import look_of
 from oddframe.records import Progress
-from oddframe.store import tables, watermarks
+from oddframe.store import failures, looks, metadata, sources, tables, watermarks
 from oddframe.store.database import Database
 from tests.rules import timeline
+from tests.support.baselines import camera_frames
 from tests.web.fleet import FAULT, HOSTILE, fill, film, judge
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
@@ -98,6 +101,13 @@ def test_filters_and_zoom_live_in_the_address(blurry, visit):
     page.reload()
     expect(page.get_by_label("Source")).to_have_value("blurry")
     expect(page.locator(".choice[aria-current]")).to_have_text(["24h", "S"])
+    page.get_by_role("link", name="Pin").click()
+    expect(page).to_have_url(re.compile(r"by=s&since=20.*&until=20"))
+    page.locator("a.tile", has=page.locator(".rank", has_text=re.compile("^1$"))).click()
+    page.get_by_role("link", name="See on the timeline").click()
+    expect(page.locator(".marked")).to_have_text("This frame")
+    page.goto("/no/such/page")
+    expect(title(page)).to_have_text("Not found")
     page.goto("/sources/1")
     plot = page.locator(".plot")
     expect(plot.locator(".during")).to_have_text("blurred")
@@ -108,9 +118,9 @@ def test_filters_and_zoom_live_in_the_address(blurry, visit):
     expect(page.locator("a.tile", has_text="blurred")).to_have_count(1)
 
 
-def test_hostile_names_stay_text_and_every_page_fits_a_phone(sqlite, serve, visit):
-    ids = fill(sqlite)
-    client = serve(sqlite)
+def test_hostile_names_stay_text_and_every_page_fits_a_phone(db, serve, visit):
+    ids = fill(db)
+    client = serve(db)
     page = visit(client, **PHONE)
 
     def check(path, name):
@@ -177,11 +187,17 @@ def test_signed_out_empty_loading_missing_and_failing_each_have_their_view(sqlit
 def test_a_stopped_agent_does_not_pass_for_a_quiet_night(sqlite, serve, visit):
     film(sqlite, "cam", FAULT[:5])
     page = visit(serve(sqlite))
-    for age, headline in ((3600, "No agent is running"), (0, "No open alerts")):
+    for age, headline, state in ((3600, "No agent is running", "unwatched"), (0, "No open alerts", "normal")):
         with sqlite.write() as connection:
             watermarks.advance(connection, [Progress("folder")], time.time() - age)
-        page.reload()
+        page.goto("/")
         expect(title(page)).to_have_text(headline)
+        page.locator("a.source-row").click()
+        expect(page.locator(".heading .pill")).to_have_text(state)
+        expect(page.get_by_text("No agent has run")).to_have_count(int(age > 0))
+    judge(sqlite, rules=[{"kind": rule.kind, "enabled": False} for rule in DEFAULTS])
+    page.keyboard.press("1")
+    expect(title(page)).to_have_text("Every rule is off")
 
 
 def test_a_silent_source_can_be_retired_from_its_alert(sqlite, serve, visit):
@@ -198,6 +214,18 @@ def test_a_silent_source_can_be_retired_from_its_alert(sqlite, serve, visit):
     page.get_by_role("link", name="Open the source").click()
     expect(page.locator(".heading .pill")).to_have_text("retired")
     assert client.get("/api/sources").json()["items"] == []
+    judge(sqlite, last=False)
+    page.keyboard.press("3")
+    expect(page.locator("a.alert-row .pill")).to_have_text("retired")
+
+
+def test_a_failing_delivery_and_refused_settings_show_on_every_page(db, serve, visit):
+    with db.write() as connection:
+        failures.note(connection, "pager", "<b>HTTP 500", time.time())
+        metadata.put(connection, metadata.REFUSED_SETTINGS, {"at": time.time(), "error": "no key `frams`"})
+    page = visit(serve(db), "/top")
+    said = [re.compile("refused at .*`frams`"), re.compile("to pager has failed .*given up.*<b>HTTP 500")]
+    expect(page.locator("#warnings p")).to_have_text(said)
 
 
 def test_it_follows_dark_mode(blurry, visit):
@@ -206,3 +234,88 @@ def test_it_follows_dark_mode(blurry, visit):
     assert page.evaluate(lightness) > 200
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(lightness) < 50
+
+
+def test_a_mouse_resting_on_the_chart_stops_no_refresh(sqlite, serve, visit):
+    film(sqlite, "cam", FAULT[:100], end=time.time() - 8)
+    judge(sqlite)
+    page = visit(serve(sqlite))
+    page.clock.install()
+    page.goto("/sources/1")
+    page.locator(".plot").hover()
+    film(sqlite, "cam", FAULT[100:])
+    judge(sqlite)
+    page.clock.fast_forward(5000)
+    expect(page.locator(".heading .pill")).to_have_text("alerting")
+    expect(page.locator(".plot .during")).to_have_text("blurred")
+
+
+def test_a_finger_reads_opens_and_zooms_a_timeline_and_opens_an_unreadable_frame(db, serve, visit):
+    film(db, "cam", [*FAULT[:50], timeline.REJECTED, *FAULT[50:], *FAULT[100:]])
+    judge(db)
+    page = visit(serve(db), "/sources/1", **PHONE)
+    plot, spot = page.locator(".plot"), {"x": 250, "y": 60}
+    expect(page.get_by_text("1 unreadable frame in this window")).to_be_visible()
+    plot.locator("a.rejected").tap()
+    expect(title(page)).to_have_text("unreadable")
+    page.go_back()
+    plot.tap(position=spot)
+    expect(page.locator(".cursor")).to_contain_text("peak 6.0")
+    plot.tap(position=spot)
+    expect(title(page)).to_have_text("blurred")
+    page.go_back()
+    plot.scroll_into_view_if_needed()
+    touch, y = page.context.new_cdp_session(page), plot.bounding_box()["y"] + 60
+    for kind, places in (("Start", [80]), ("Move", [130]), ("Move", [180]), ("End", [])):
+        points = [{"x": x, "y": y} for x in places]
+        touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    expect(page).to_have_url(re.compile(r"since=.*&until="))
+
+
+def test_the_filter_forgives_and_asks_nothing_and_every_alert_says_how_it_stands(sqlite, serve, visit):
+    for name in ("Café", "rotterdam-gate-04", *(f"rotterdam-gate-1{n}" for n in range(6))):
+        film(sqlite, name, FAULT[80:160])
+    judge(sqlite)
+    client = serve(sqlite)
+    client.post("/api/sources/1/mute", json={"seconds": 600})
+    client.post(f"/api/alerts/{client.get('/api/alerts').json()['items'][0]['id']}/acknowledge")
+    page = visit(client, "/alerts")
+    expect(page.locator("a.alert-row .pill")).to_have_text(["firing"] * 6 + ["acknowledged", "muted"])
+    page.keyboard.press("1")
+    expect(page.locator("a.source-row", has_text="blurred")).to_have_count(8)
+    asked = []
+    page.on("request", lambda request: "/api/sources?" in request.url and asked.append(request))
+    for typed, found in (("cafe ", "Café"), ("Rotterdam 04", "rotterdam-gate-04")):
+        page.get_by_label("Filter by name").clear()
+        page.keyboard.type(typed)
+        expect(page.locator("a.source-row bdi")).to_have_text([found])
+    assert len(asked) < 3, "only the timer refreshes"
+
+
+def test_a_look_can_be_removed_a_version_rolled_back_and_a_rule_read_whole(db, serve, visit):
+    film(db, "cam", FAULT[:5], end=time.time() - 18, baseline="doubled")
+    film(db, "cam", FAULT[5:])
+    report = {"kind": "top_k", "cron": "0 8 1 1 *", "timezone": "Europe/Paris", "floor": 99}
+    judge(db, rules=[{"kind": "drift", "ignore": ["colour", "cover"]}, report])
+    content = look_of(camera_frames(1)[0]).to_bytes()
+    with db.write() as connection:
+        key = looks.Key(1, sources.numbered(connection, 1).memory)
+        added = [{"time": 60.0 * n, "novelty": 1, "content": content} for n in range(10)]
+        looks.save(connection, key, {"fixed_view": True, "state": b""}, added, ())
+    client = serve(db)
+    page = visit(client, "/sources/1")
+    expect(page.get_by_alt_text("A look")).to_have_count(8)
+    page.get_by_role("link", name="Show all").click()
+    page.get_by_alt_text("A look").nth(9).click()
+    expect(page.get_by_role("dialog").get_by_alt_text("A look")).to_have_js_property("naturalWidth", 128)
+    page.get_by_role("button", name="Remove", exact=True).click()
+    expect(page.get_by_text("9 looks")).to_be_visible()
+    assert client.get("/api/sources/1/looks").json()["items"][-1]["seen_at"] == "1970-01-01T00:01:00Z"
+    page.locator("a.alert-card").click()
+    expect(title(page)).to_have_text("cam: blurred")
+    page.get_by_role("button", name="Roll back…").click()
+    page.get_by_role("button", name="Roll back", exact=True).click()
+    expect(page.get_by_text("Rolled back.")).to_be_visible()
+    page.keyboard.press("3")
+    for said in ("ignore: colour, cover", "in Europe/Paris · floor: 99"):
+        expect(page.locator(".rule-row", has_text=said)).to_be_visible()

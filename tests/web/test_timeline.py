@@ -40,13 +40,14 @@ def test_a_folder_of_one_instant_years_ago_still_has_a_timeline(db):
         assert activity.recent(connection, [cam], START + 1)[cam].rate is None
 
 
-def test_rate_and_trend_agree_between_roll_ups_and_frames(db):
-    old, young, stopped = source_ids(db, "old", "young", "stopped")
+def test_rate_and_surprise_follow_the_last_frames_and_the_trend_the_last_hour(db):
+    old, young, stopped, hourly = source_ids(db, "old", "young", "stopped", "hourly")
     now = START + 1800
-    for source, first, last in ((old, 0, 1800), (young, 1700, 1800), (stopped, 0, 1200)):
-        store(db, [scored(source, START + n, 3.0 if n >= last - 120 else 1.0) for n in range(first, last, 2)])
+    for source, first, last in ((old, 0, 1800), (young, 1700, 1800), (stopped, 0, 1780)):
+        store(db, [scored(source, START + n, 3.0 if n >= last - 6 else 1.0) for n in range(first, last, 2)])
+    store(db, [scored(hourly, now - 3600 * n, 3.0 if n < 4 else 1.0) for n in range(1, 30)])
     with db.read() as connection:
-        found = activity.recent(connection, [old, young, stopped], now)
-    assert [found[each].rate for each in (old, young, stopped)] == pytest.approx([0.5, 0.5, 0])
-    assert found[old].trend == [None] * 15 + [1.0] * 14 + [3.0]
-    assert found[young].surprise == found[stopped].surprise == 3
+        found = activity.recent(connection, ids := [old, young, stopped, hourly], now)
+    assert [found[each].rate for each in ids] == pytest.approx([0.5, 0.5, 0, 1 / 3600])
+    assert [found[each].surprise for each in ids] == [3] * 4
+    assert found[old].trend == [None] * 15 + [1.0] * 14 + [1.1]

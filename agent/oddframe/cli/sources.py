@@ -25,8 +25,7 @@ def command(db: str, form: str) -> None:
         | {
             "normals": len(each.source.baselines),
             **{name: getattr(each.source, name) for name in _LIFE},
-            "note": each.source.problem
-            or (each.source.learning and f"learning: {each.collected} frames collected"),
+            "note": each.source.problem or (each.learning and f"learning: {each.collected} frames collected"),
         }
         for each in overview
     )

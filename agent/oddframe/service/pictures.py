@@ -32,10 +32,10 @@ from oddframe.store.database import Database
 
 log = structlog.get_logger()
 
-_PERIOD = 600
-_PLACES = 24
-_NORMAL_EVERY = 3600
-_NORMAL_UNDER = 0.7
+_PERIOD = 600  # seconds
+_PLACES = 24  # episodes of a period
+_NORMAL_EVERY = 3600  # seconds
+_NORMAL_UNDER = 0.7  # surprise
 # A picture costs a second decode, so a calm episode's best frame waits this long for a better one.
 _CALM_WAIT = 30.0
 _MOST_BEHIND = 16
@@ -89,7 +89,8 @@ class _Shortlist:
         episode = self.episode.started_at if self.episode else (candidate.frame_id,)
         self.rankings[0].offer(episode, score.surprise, candidate)
         self.rankings[1].offer(episode, score.scene.s, candidate)
-        if score.surprise < _NORMAL_UNDER and now - self.normal_at.get(score.baseline, 0) > _NORMAL_EVERY:
+        calm = score.surprise < _NORMAL_UNDER and not (self.episode and self.episode.odd)
+        if calm and now - self.normal_at.get(score.baseline, 0) > _NORMAL_EVERY:
             self.normal_at[score.baseline] = now
             yield candidate, True
 

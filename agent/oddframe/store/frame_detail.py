@@ -10,7 +10,7 @@ from oddframe.errors import InputError
 from oddframe.records import Observation, Position
 from oddframe.store.frames import POSITION
 from oddframe.store.observations import COLUMNS, observation
-from oddframe.store.tables import frames, sources
+from oddframe.store.tables import frames, minutes, sources
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +66,28 @@ def listing(
     if until is not None:
         query = query.where(time <= until)
     return _read(connection, query)
+
+
+def rejects(
+    connection: sa.Connection, source_id: int, since: float, until: float, limit: int
+) -> list[StoredFrame]:
+    """The newest first. No index has the status, so the roll-ups say which minutes to read."""
+    time, period = frames.c.event_time, minutes.c.period
+    marked = sa.select(period).where(
+        minutes.c.source_id == source_id,
+        minutes.c.rejected > 0,
+        period.between(int(since // 60), int(until // 60)),
+    )
+    query = _ROWS.where(frames.c.source_id == source_id, frames.c.status == "rejected")
+    found: list[StoredFrame] = []
+    for minute in connection.scalars(marked.order_by(period.desc()).limit(limit + 1)).all():
+        part = query.where(
+            time.between(max(since, 60 * minute), min(until, 60 * minute + 60)), time < 60 * minute + 60
+        )
+        found += _read(connection, part.order_by(time.desc(), frames.c.id.desc()).limit(limit - len(found)))
+        if len(found) == limit:
+            break
+    return found
 
 
 def latest(connection: sa.Connection, source_id: int, count: int) -> list[Observation]:

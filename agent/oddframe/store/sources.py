@@ -15,7 +15,7 @@ OVERFLOW = "(other)"
 
 Learning = Literal["instead", "besides"]
 Phase = Literal["collecting", "fitting", "active", "failed", "withdrawn"]
-State = Literal["warming up", "normal", "alerting", "silent"]
+State = Literal["warming up", "normal", "alerting", "silent", "unreadable"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +45,13 @@ class Overview:
     last_seen: float | None
     collected: int
     """Frames collected towards a new baseline."""
+    reasons: list[str]
+    """Of its open alerts."""
+
+    @property
+    def learning(self) -> Learning | None:
+        """Without automatic refits, which nobody began and nobody need wait for."""
+        return None if self.source.origin == "refitted" else self.source.learning
 
 
 _SOURCE = sa.select(*sources.c[tuple(Source.__dataclass_fields__)]).order_by(sources.c.name)
@@ -110,27 +117,32 @@ def update(connection: sa.Connection, source_id: int, **values: Any) -> None:
 def overview(connection: sa.Connection) -> list[Overview]:
     last_seen = dict(connection.execute(sa.select(rule_states.c.source_id, rule_states.c.last_seen)).all())
     tallies = samples.tallies(connection)
-    firing: dict[str, set[str]] = {}
-    for name, kind in connection.execute(
-        sa.select(*alerts.c["source", "kind"]).where(alerts.c.resolved_at.is_(None))
-    ):
-        firing.setdefault(name, set()).add(kind)
+    firing: dict[str, list[Any]] = {}
+    open_alerts = sa.select(*alerts.c["source", "kind", "reason"]).where(alerts.c.resolved_at.is_(None))
+    for row in connection.execute(open_alerts.order_by(alerts.c.started_at)):
+        firing.setdefault(row.source, []).append(row)
+    own = sa.exists().where(hours.c.source_id == sources.c.id)
+    never_read = sa.case(
+        (own.where(hours.c.scored + hours.c.warming > 0), False), else_=own.where(hours.c.rejected > 0)
+    )
+    unreadable = set(connection.scalars(sa.select(sources.c.id).where(never_read)))
     return [
         Overview(
             source,
-            _state(source, firing.get(source.name, set())),
+            _state(source, {row.kind for row in firing.get(source.name, ())}, source.id in unreadable),
             last_seen.get(source.id),
             tallies[source.id].collected,
+            list(dict.fromkeys(row.reason for row in firing.get(source.name, ()))),
         )
         for source in every(connection)
         if not source.retired
     ]
 
 
-def _state(source: Source, firing: set[str]) -> State:
+def _state(source: Source, firing: set[str], unreadable: bool) -> State:
     if firing:
         return "silent" if "silent" in firing else "alerting"
-    return "normal" if source.baselines else "warming up"
+    return "unreadable" if unreadable else "normal" if source.baselines else "warming up"
 
 
 def totals(connection: sa.Connection) -> dict[int, dict[str, int]]:

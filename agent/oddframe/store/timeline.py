@@ -29,6 +29,7 @@ class Point:
     peak: float | None
     frame: int | None = None
     """The oddest of them, or else a rejected one, where they were read one by one."""
+    rejected_frame: int | None = None
 
 
 def extent(connection: sa.Connection, source_id: int) -> tuple[float, float] | None:
@@ -82,14 +83,10 @@ _LATEST = (
 def _point(rows: Sequence[Any]) -> Point:
     scored = [(surprise, frame) for frame, _, surprise, _ in rows if surprise is not None]
     rejected = [frame for frame, _, _, status in rows if status == "rejected"]
-    peak, frame = max(scored, default=(None, next(iter(rejected), None)))
+    first_rejected = next(iter(rejected), None)
+    peak, frame = max(scored, default=(None, first_rejected))
     mean = sum(surprise for surprise, _ in scored) / len(scored) if scored else None
-    return Point(rows[0][1], rows[-1][1], len(rows), len(rejected), mean, peak, frame)
-
-
-def counted(table: sa.Table) -> sa.ColumnElement[int]:
-    """A roll-up's frames, whatever became of them."""
-    return table.c.scored + table.c.rejected + table.c.skipped + table.c.warming
+    return Point(rows[0][1], rows[-1][1], len(rows), len(rejected), mean, peak, frame, first_rejected)
 
 
 def _rolled_up(
@@ -98,7 +95,8 @@ def _rolled_up(
     first, last = int(since // seconds), int(until // seconds)
     step = max(math.ceil((last - first) / POINTS), 1)
     bucket = (table.c.period // step).label("bucket")
-    sums = map(sa.func.sum, (counted(table), *table.c["rejected", "scored", "sum_surprise"]))
+    counted = table.c.scored + table.c.rejected + table.c.skipped + table.c.warming
+    sums = map(sa.func.sum, (counted, *table.c["rejected", "scored", "sum_surprise"]))
     query: Any = (
         sa.select(bucket, *sums, sa.func.max(table.c.max_surprise))
         .where(table.c.source_id == source_id, table.c.period.between(first, last))

@@ -18,10 +18,10 @@ import sqlalchemy as sa
 from oddframe.records import Input, Position
 from oddframe.store.database import in_parts
 from oddframe.store.episodes import holding
-from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, sources
+from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, rule_states, sources
 
 MAX_K = 100_000
-_END_OF_TIME = 2**35
+END_OF_TIME = 2**35
 _CELLS = 256
 # Most cells give up one episode and no more, so each is read in pages that start small.
 _FIRST_PAGE, _LARGEST_PAGE = 4, 1024
@@ -87,13 +87,16 @@ def top(
     until: float | None = None,
     every_frame: bool = False,
 ) -> list[OddFrame]:
-    """Oddest first, of the frames in (since, until]: each episode's oddest, or with `every_frame` all."""
+    """Oddest first, of the frames in (since, until]: each episode's oddest, or with `every_frame` all.
+
+    A camera's frame has no episode until the rules have seen it, and is left out until then.
+    """
     ids = (
         None
         if names is None
         else list(connection.scalars(sa.select(sources.c.id).where(sources.c.name.in_(names))))
     )
-    search = _Search(connection, by, since or 0.0, _END_OF_TIME if until is None else until)
+    search = _Search(connection, by, since or 0.0, END_OF_TIME if until is None else until, every_frame)
     sizes = {}
     for found in search.best_first(ids):
         sizes[found.id] = 1 if every_frame else search.leave_out_episode(found)
@@ -113,11 +116,21 @@ def top(
     return [OddFrame(*rows[frame]) for frame in order if frame in rows]
 
 
+# With the sources whose kind is not known yet, because the rules have seen no score of theirs.
+_CAMERAS = sa.select(sources.c.id).where(
+    sa.exists().where(rule_states.c.source_id == sources.c.id, rule_states.c.episode.is_not(None))
+    | ~sa.exists().where(hours.c.source_id == sources.c.id, hours.c.scored > 0)
+)
+
+
 class _Search:
-    def __init__(self, connection: sa.Connection, by: Ranking, since: float, until: float) -> None:
+    def __init__(
+        self, connection: sa.Connection, by: Ranking, since: float, until: float, every_frame: bool
+    ) -> None:
         self._connection, self._by = connection, by
         self._since, self._until = since, until
         self._left_out: dict[int, list[_Episode]] = {}
+        self._cameras = set() if every_frame else set(connection.scalars(_CAMERAS))
 
     def best_first(self, ids: list[int] | None) -> Iterator[_Found]:
         heap: list[tuple[float, int, _Cell | _Found]] = []
@@ -137,7 +150,10 @@ class _Search:
                 if len(page) == item.page:
                     rest = item._replace(after=page[-1], page=min(2 * item.page, _LARGEST_PAGE))
                     heapq.heappush(heap, (-page[-1].score, next(tie), rest))
-            elif not self._left_out_between(item.source, item.time, item.time):
+            # By its start, since an episode may have grown since it was listed.
+            elif not self._left_out_between(
+                item.source, item.episode.start if item.episode else item.time, item.time
+            ):
                 yield item
 
     def leave_out_episode(self, found: _Found) -> int:
@@ -207,7 +223,9 @@ class _Search:
             values |= {"score": cell.after.score, "time": cell.after.time, "id": cell.after.id}
         for n, episode in enumerate(excluded):
             values |= {f"start_{n}": episode.start, f"end_{n}": episode.end}
-        rows = self._connection.execute(_probe(self._by, len(excluded), cell.after is not None), values)
+        rows = self._connection.execute(
+            _probe(self._by, len(excluded), cell.after is not None, cell.source in self._cameras), values
+        )
         return [
             _Found(cell.source, score, time, frame, _Episode(*episode) if episode[-1] else None)
             for score, time, frame, *episode in rows
@@ -215,7 +233,7 @@ class _Search:
 
 
 @functools.cache
-def _probe(by: Ranking, excluded: int, resumed: bool) -> Any:
+def _probe(by: Ranking, excluded: int, resumed: bool, only_seen: bool) -> Any:
     """A page of one cell, oddest first, with each frame's episode. It takes longer to build than to run."""
     key, value = frames.c[by, "event_time", "id"], sa.bindparam
     # In disguise, so that the planner walks the index of scores and not that of times.
@@ -230,6 +248,8 @@ def _probe(by: Ranking, excluded: int, resumed: bool) -> Any:
         .order_by(*(column.desc() for column in key))
         .limit(value("page"))
     )
+    if only_seen:
+        query = query.where(~sa.exists().where(pending.c.frame_id == frames.c.id))
     after = sa.tuple_(
         value("score", type_=sa.Double), value("time", type_=Time), value("id", type_=sa.BigInteger)
     )

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from itsdangerous import TimestampSigner
 from starlette.requests import HTTPConnection
 
-COOKIE = "oddframe_session"
+_SALT = "oddframe_session"
 SESSION_SECONDS = 30 * 86_400
 
 
@@ -18,7 +18,9 @@ class Access:
     def __init__(self, token: str | None, names: Collection[str] = ()) -> None:
         self._token = _encoded(token or "")
         # Sessions are signed and not stored, so they hold on every replica and end when the token changes.
-        self._signer = TimestampSigner(self._token, salt=COOKIE, digest_method=hashlib.sha256)
+        self._signer = TimestampSigner(self._token, salt=_SALT, digest_method=hashlib.sha256)
+        # Browsers share a host's cookies among its ports, so each token has a name of its own.
+        self.cookie = f"{_SALT}_{hmac.new(self._token, b'cookie', 'sha256').hexdigest()[:8]}"
         self._names = {name.lower() for name in names} - {"0.0.0.0", "::"}
         if token:
             self._names.add(socket.gethostname().lower())
@@ -38,7 +40,7 @@ class Access:
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
         if not self.guarded or (scheme.lower() == "bearer" and self.is_token(offered.strip())):
             return True
-        return self._signer.validate(request.cookies.get(COOKIE, ""), max_age=SESSION_SECONDS)
+        return self._signer.validate(request.cookies.get(self.cookie, ""), max_age=SESSION_SECONDS)
 
     def is_token(self, offered: str) -> bool:
         return hmac.compare_digest(_encoded(offered), self._token)

@@ -13,7 +13,7 @@ from oddframe.errors import BaselineError, InputError, StoreError
 from oddframe.store.database import Database
 from oddframe.web import console, probes
 from oddframe.web.access import Access
-from oddframe.web.api import alerts, baselines, frames, rules, scores, session, sources, status
+from oddframe.web.api import alerts, baselines, frames, looks, rules, scores, session, sources, status
 from oddframe.web.api.context import Context
 from oddframe.web.api.fields import Problem
 from oddframe.web.gate import Gate, problem
@@ -45,13 +45,14 @@ def create_app(db: Database, access: Access, metrics: probes.Metrics | None = No
     app.state.context = context
     # The gate checks the token; this only says so in the schema.
     bearer = [Depends(HTTPBearer(auto_error=False))] if access.guarded else []
-    for module in (scores, frames, sources, alerts, rules, baselines, status):
+    for module in (scores, frames, sources, alerts, rules, baselines, looks, status):
         app.include_router(module.router, prefix="/api", responses=_PROBLEMS, dependencies=bearer)
     app.include_router(session.router, prefix="/api", responses=_PROBLEMS)
     app.include_router(probes.router(db, metrics))
     console.mount(app)
     for kind in _STATUS:
         app.add_exception_handler(kind, _refused)
+    app.add_exception_handler(404, _not_found)
     app.exception_handler(RequestValidationError)(_invalid)
     app.add_middleware(Gate, access=access)
     return app
@@ -59,6 +60,12 @@ def create_app(db: Database, access: Access, metrics: probes.Metrics | None = No
 
 async def _refused(_: Request, error: Exception) -> Response:
     return problem(next(code for kind, code in _STATUS.items() if isinstance(error, kind)), str(error))
+
+
+async def _not_found(request: Request, _: Exception) -> Response:
+    if console.is_page(request.scope["path"]):
+        return console.shell(404)
+    return problem(404, "there is no such route; /openapi.json lists them")
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:

@@ -17,8 +17,8 @@ from loky import ProcessPoolExecutor
 from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import RULE
 from oddframe.processes import side_process
-from oddframe.rules.backtest import backtest
-from oddframe.store import frame_detail, metadata, sources
+from oddframe.rules.engine import Engine
+from oddframe.store import activity, frame_detail, metadata, sources, watermarks
 from oddframe.store.database import Database
 
 FRAMES, FRAMES_EACH = 200_000, 50_000
@@ -95,14 +95,19 @@ def replay(url: str, tables: list[Any]) -> Result:
     with Database(url) as db:
         with db.read() as connection:
             everyone = sources.every(connection)
+            # As far as an agent has read. After it stopped, the lack of frames is no silence.
+            read_until = watermarks.clock(connection, activity.agent_seen_at(connection) or 0).complete_until
         for source in everyone:
             with db.read() as connection:
                 seen = frame_detail.latest(connection, source.id, min(FRAMES // len(everyone), FRAMES_EACH))
             if seen:
                 counts.append(len(seen))
                 spans.append(seen[-1].event_time - seen[0].event_time)
-            alerts = backtest(rules, lambda key: stored_reference(db, key), source.name, seen)
-            fired |= {alert.id: {alert.rule, *alert.also} for alert in alerts}
+                engine = Engine(rules, lambda key: stored_reference(db, key))
+                own = engine.resume(source.name, None)
+                alerts = own.observe(seen) + ([] if source.retired else own.tick(read_until))
+                alerts += engine.close(max(read_until, seen[-1].arrived_at))
+                fired |= {alert.id: {alert.rule, *alert.also} for alert in alerts}
     by_rule = Counter(name for names in fired.values() for name in names)
     return Result(
         would_have_fired={rule.name: by_rule[rule.name] for rule in rules},

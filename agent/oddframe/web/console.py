@@ -1,7 +1,6 @@
 """The console's files. Every page is the same empty shell, which the scripts fill from the API."""
 
 import mimetypes
-import re
 from pathlib import Path
 
 from fastapi import FastAPI
@@ -11,19 +10,20 @@ from starlette.staticfiles import StaticFiles
 
 _STATIC = Path(__file__).with_name("static")
 _PAGES = ("/", "/top", "/alerts", "/alerts/{id}", "/frames/{id}", "/sources/{id}")
-_PAGE = re.compile("|".join(_PAGES).replace("{id}", "[^/]+"))
+_NOT_PAGES = ("/api/", "/static/", "/metrics", "/openapi.json")
 
 
 def mount(app: FastAPI) -> None:
     # Some systems' tables call these text/plain, which browsers refuse to run.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_STATIC))
-    for path in _PAGES:
+    for path in (*_PAGES, *(f"{page}/" for page in _PAGES[1:])):
         app.add_route(path, _page, include_in_schema=False)
 
 
 def is_page(path: str) -> bool:
-    return _PAGE.fullmatch(path) is not None
+    """Also where there is no such page: the shell says so."""
+    return not path.startswith(_NOT_PAGES)
 
 
 def shell(status: int = 200) -> Response:

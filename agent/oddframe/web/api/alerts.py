@@ -1,6 +1,5 @@
 """Alerts: listing and acknowledging them."""
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -9,7 +8,6 @@ import sqlalchemy as sa
 from fastapi import APIRouter, Path, Request
 
 from oddframe.errors import InputError
-from oddframe.records import Alert
 from oddframe.store import alerts, picture_search, sources
 from oddframe.store.alerts import StoredAlert
 from oddframe.web.api.context import Shared
@@ -55,9 +53,13 @@ class AlertRow(Shape):
     state: State
     started_at: Time
     resolved_at: Time | None
+    ending: alerts.Ending | None
+    """Why it resolved, where that is known."""
     acknowledged_at: Time | None
     held: bool
     """Nobody was told, because its source was muted."""
+    muted: bool
+    """Its source is muted now."""
     reason: str
     evidence: str
     frames: list[SuspectRow]
@@ -114,14 +116,14 @@ def _one(connection: sa.Connection, alert_id: str) -> AlertRow:
 def alert_rows(connection: sa.Connection, incidents: Sequence[StoredAlert]) -> list[AlertRow]:
     if not incidents:
         return []
-    ids = {source.name: source.id for source in sources.every(connection)}
+    by_name = {source.name: source for source in sources.every(connection)}
     kept = picture_search.having(
         connection, [frame.frame_id for each in incidents for frame in each.alert.frames]
     )
     rows = []
     for incident in incidents:
         alert = incident.alert
-        source_id = None if alert.source is None else ids.get(alert.source)
+        source = None if alert.source is None else by_name.get(alert.source)
         frames = [
             SuspectRow(
                 frame=each.frame_id,
@@ -130,28 +132,15 @@ def alert_rows(connection: sa.Connection, incidents: Sequence[StoredAlert]) -> l
             )
             for each in alert.frames
         ]
-        own = next((each.picture for each in frames if each.picture), None)
         rows.append(
             AlertRow(
                 **picked(alert, "id", "rule", "kind", "also", "source", "reason", "evidence"),
                 **picked(alert, "state", "started_at", "resolved_at"),
-                source_id=source_id,
-                acknowledged_at=incident.acknowledged_at,
-                held=incident.held,
+                source_id=source.id if source else None,
+                muted=bool(source and (source.muted_until or 0) > time.time()),
+                **picked(incident, "ending", "acknowledged_at", "held"),
                 frames=frames,
-                picture=own or _stand_in(connection, alert, source_id),
+                picture=picture_search.for_alert(connection, alert, source.id if source else None),
             )
         )
     return rows
-
-
-def _stand_in(connection: sa.Connection, alert: Alert, source_id: int | None) -> int | None:
-    """A picture from the episode of its worst frame, or else from while it was firing."""
-    if source_id is None or not alert.frames or alert.frames[0].surprise is None:
-        return None
-    worst = alert.frames[0].event_time
-    span = min(alert.started_at, worst), alert.resolved_at or math.inf
-    kept = picture_search.in_episode(connection, source_id, worst) or picture_search.within(
-        connection, source_id, worst, span
-    )
-    return kept.frame_id if kept else None

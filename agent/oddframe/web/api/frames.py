@@ -9,11 +9,11 @@ from oddframe.store import alerts, frame_detail, picture_search
 from oddframe.web.api.alerts import AlertRow, alert_rows
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import FrameId, Shape, Time
-from oddframe.web.api.scores import Explained, explained
+from oddframe.web.api.scores import Explained, explained, shown
 from oddframe.web.api.sources import Band, band
 
 _MOST_ALERTS = 10
-_IMAGE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/*": {}}}}}
+IMAGE: dict[str, Any] = {"response_class": Response, "responses": {200: {"content": {"image/*": {}}}}}
 
 router = APIRouter(tags=["frames"])
 
@@ -48,7 +48,7 @@ class FrameDetail(Explained):
     views: dict[str, View]
     """`scene` is the whole frame shrunk, and `detail` is tiles at native resolution."""
     picture: Picture | None
-    """Its own, or else the nearest in its episode."""
+    """Its own, or else the nearest in its episode with the same reason."""
     normal: Picture | None
     """A normal frame of the same source, from before any alert that this one is part of."""
     alerts: list[AlertRow]
@@ -66,8 +66,9 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         )
         began = min([seen.event_time, *(each.alert.started_at for each in during)])
         normal = picture_search.normal(connection, stored.source_id, began)
-        shown = frame_detail.several(connection, picture_search.showing(connection, [stored]).values())
+        near = picture_search.candidates(connection, [stored])[frame]
         firing = alert_rows(connection, during)
+    picture = shown(shared, stored, near)
     views, reference = {}, score and shared.limits(score.baseline).reference
     if score and reference:
         for name, prefix, view in (("scene", "", score.scene), ("detail", "detail_", score.detail)):
@@ -86,15 +87,13 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         meta=stored.meta,
         band=band(shared, [score.baseline] if score else []),
         views=views,
-        picture=next(
-            (Picture(frame=key, event_time=each.seen.event_time) for key, each in shown.items()), None
-        ),
+        picture=Picture(frame=picture.seen.frame_id, event_time=picture.seen.event_time) if picture else None,
         normal=Picture(frame=normal.frame_id, event_time=normal.event_time) if normal else None,
         alerts=firing,
     )
 
 
-@router.get("/frames/{frame}/picture", **_IMAGE)
+@router.get("/frames/{frame}/picture", **IMAGE)
 def get_picture(shared: Shared, frame: FrameId) -> Response:
     """The thumbnail, as a JPEG or a PNG."""
     with shared.db.read() as connection:
@@ -102,7 +101,7 @@ def get_picture(shared: Shared, frame: FrameId) -> Response:
     return Response(image, media_type="image/png" if image.startswith(b"\x89PNG") else "image/jpeg")
 
 
-@router.get("/frames/{frame}/heat", **_IMAGE)
+@router.get("/frames/{frame}/heat", **IMAGE)
 def get_heat_map(shared: Shared, frame: FrameId) -> Response:
     """Where the model was surprised, as a PNG drawn over the thumbnail."""
     with shared.db.read() as connection:
@@ -110,7 +109,7 @@ def get_heat_map(shared: Shared, frame: FrameId) -> Response:
     return Response(heat_map(image, heat), media_type="image/png")
 
 
-@router.get("/heat-legend", **_IMAGE)
+@router.get("/heat-legend", **IMAGE)
 def get_heat_legend() -> Response:
     """The colours of the heat maps, from calm to surprised."""
     return Response(legend(), media_type="image/png")

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from fastapi import APIRouter
 
+from oddframe.config.rules import RULE
 from oddframe.store import alerts, metadata
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Page, Shape, Time
@@ -19,6 +20,8 @@ class RuleRow(Shape):
     kind: str
     settings: dict[str, Any]
     """The rest of its table."""
+    changed: list[str]
+    """The settings that differ from their defaults."""
     fired_last_week: int
     """The alerts that it raised or joined."""
 
@@ -53,6 +56,7 @@ def list_rules(shared: Shared) -> Page[RuleRow]:
                 settings={
                     key: value for key, value in table.items() if key not in ("name", "kind", "enabled")
                 },
+                changed=list(RULE.validate_python(table).model_dump(exclude_defaults=True, exclude={"name"})),
                 fired_last_week=fired[table["name"]],
             )
             for table in tables

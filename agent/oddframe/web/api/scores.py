@@ -1,5 +1,6 @@
 """Frames as rows: in time order, and the oddest first."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request
@@ -8,7 +9,7 @@ from oddframe.baselines.verdict import verdict
 from oddframe.records import Status
 from oddframe.store import frame_detail, picture_search, sources
 from oddframe.store.frame_detail import StoredFrame
-from oddframe.store.top import Ranking, top
+from oddframe.store.top import END_OF_TIME, Ranking, top
 from oddframe.web.api.context import Context, Shared
 from oddframe.web.api.fields import (
     MAX_ID,
@@ -17,6 +18,7 @@ from oddframe.web.api.fields import (
     Page,
     Shape,
     Since,
+    SourceId,
     SourceName,
     Time,
     Until,
@@ -62,7 +64,7 @@ class Ranked(Explained):
     episode_frames: int
     """How many frames it stands for."""
     picture: int | None
-    """The frame whose picture shows it: itself, or else the nearest in its episode that has one."""
+    """The frame whose picture shows it: itself, or else the nearest in its episode with the same reason."""
 
 
 @router.get("/top")
@@ -92,12 +94,14 @@ def list_oddest(
         )
         sizes = {each.frame: each.episode_frames for each in ranks[offset : offset + k]}
         stored = frame_detail.several(connection, sizes)
-        shown = picture_search.showing(connection, stored.values())
-    items = [
-        Ranked(**explained(shared, stored[frame]), episode_frames=size, picture=shown.get(frame))
-        for frame, size in sizes.items()
-        if frame in stored
-    ]
+        near = picture_search.candidates(connection, stored.values())
+    items = []
+    for frame in filter(stored.__contains__, sizes):
+        picture = shown(shared, stored[frame], near[frame])
+        fields = explained(shared, stored[frame])
+        items.append(
+            Ranked(**fields, episode_frames=sizes[frame], picture=picture.seen.frame_id if picture else None)
+        )
     more = len(ranks) > offset + k and offset + k <= MAX_RANK
     return Page(items=items, next=next_page(request, since, until, offset=offset + k) if more else None)
 
@@ -134,6 +138,29 @@ def list_scores(
     return page
 
 
+@router.get("/sources/{source}/rejects")
+def list_rejects(
+    shared: Shared, source: SourceId, since: Since = None, until: Until = None, limit: Limit = 100
+) -> Page[FrameRow]:
+    """The last frames in the window that could not be read, newest first. For earlier ones, move `until` back."""
+    with shared.db.read() as connection:
+        sources.numbered(connection, source)
+        found = frame_detail.rejects(
+            connection, source, since or 0, END_OF_TIME if until is None else until, limit
+        )
+    return Page(items=[FrameRow(**row(frame)) for frame in found])
+
+
+def shown(shared: Context, frame: StoredFrame, candidates: Iterable[StoredFrame]) -> StoredFrame | None:
+    """The first whose picture would not contradict what is said of the frame."""
+    alike = (
+        each
+        for each in candidates
+        if each is frame or explained(shared, each)["reason"] == explained(shared, frame)["reason"]
+    )
+    return next(alike, None)
+
+
 def row(frame: StoredFrame) -> dict[str, Any]:
     seen, score = frame.seen, frame.seen.score
     return {
@@ -157,6 +184,9 @@ def explained(shared: Context, frame: StoredFrame) -> dict[str, Any]:
     reason, evidence = {
         "rejected": ("unreadable", frame.seen.error or ""),
         "skipped": ("skipped", "It was passed over, and has no score."),
-        "warming": ("warming up", "It came before its source had a baseline, and has no score."),
+        "warming": (
+            "warming up",
+            "It came before its source had a baseline, so it has no score or picture yet.",
+        ),
     }[frame.seen.status]
     return row(frame) | {"odd": frame.seen.status == "rejected", "reason": reason, "evidence": evidence}

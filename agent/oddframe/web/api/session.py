@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, HTTPException, Request, Response
 
-from oddframe.web.access import COOKIE, SESSION_SECONDS
+from oddframe.web.access import SESSION_SECONDS
 from oddframe.web.api.context import Shared
 
 router = APIRouter(tags=["session"])
@@ -21,11 +21,18 @@ async def sign_in(
     secure = request.headers.get("origin", "").startswith("https:")
     # Lax, so that a link in a notification opens its page.
     response.set_cookie(
-        COOKIE, shared.access.new_session(), SESSION_SECONDS, secure=secure, httponly=True, samesite="lax"
+        shared.access.cookie,
+        shared.access.new_session(),
+        SESSION_SECONDS,
+        secure=secure,
+        httponly=True,
+        samesite="lax",
     )
 
 
 @router.delete("/session", status_code=204)
-async def sign_out(response: Response) -> None:
+async def sign_out(request: Request, response: Response, shared: Shared) -> None:
     """Have the browser forget the cookie."""
-    response.delete_cookie(COOKIE)
+    # Its name is derived from the token, so it is not told to strangers.
+    if shared.access.cookie in request.cookies:
+        response.delete_cookie(shared.access.cookie)

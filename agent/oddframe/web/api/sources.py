@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, Request
 
 from oddframe.baselines.stored import retire
 from oddframe.rules.episodes import odd_above
-from oddframe.store import activity, alerts, picture_search, sources, timeline
+from oddframe.store import activity, alerts, metadata, picture_search, sources, timeline
 from oddframe.store.sources import Learning, Overview, Phase, State
 from oddframe.web.api.context import Context, Shared
 from oddframe.web.api.fields import (
@@ -42,11 +42,15 @@ class SourceRow(Shape):
     id: int
     name: str
     state: State | Literal["retired"]
+    reasons: list[str]
+    """Of its open alerts."""
     last_seen: Time | None
     rate: float | None
-    """Frames a second over the last five minutes; null where they all came at once."""
+    """Frames a second over its last frames: 0 once they have stopped, and null where they all came at once."""
     surprise: float | None
-    """The mean of its last frames."""
+    """The median of its last frames."""
+    rejected: int
+    """Frames of the last hour that could not be read."""
     trend: list[float | None]
     """The mean surprise, step by step, over its last hour or its last frames."""
     band: Band | None
@@ -58,8 +62,10 @@ class SourceRow(Shape):
     phase: Phase
     """Of its latest attempt at a baseline."""
     learning: Learning | None
-    """Set while frames are collected for a new baseline."""
+    """Set while frames are collected for a new baseline, but not for an automatic refit."""
     collected: int
+    needed: int | None
+    """The frames that a baseline is learnt from."""
     problem: str | None
     """Why the last attempt at a baseline failed."""
     muted_until: Time | None
@@ -79,6 +85,8 @@ class Point(Shape):
     peak: float | None
     frame: int | None
     """The oddest of them; null where the point comes from a roll-up."""
+    rejected_frame: int | None
+    """The first that could not be read, likewise."""
 
 
 class Firing(Shape):
@@ -117,7 +125,7 @@ def get_source(shared: Shared, source: SourceId) -> SourceRow:
         found = [each for each in sources.overview(connection) if each.source.id == wanted.id]
     if found:
         return _rows(shared, found)[0]
-    return _rows(shared, [Overview(wanted, "silent", None, 0)])[0].model_copy(update={"state": "retired"})
+    return _rows(shared, [Overview(wanted, "silent", None, 0, [])])[0].model_copy(update={"state": "retired"})
 
 
 @router.get("/sources/{source}/timeline")
@@ -172,13 +180,15 @@ def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:
     now, ids = time.time(), [each.source.id for each in listed]
     with shared.db.read() as connection:
         lately = activity.recent(connection, ids, now)
+        needed = metadata.get(connection, "learn_frames")
         pictures = picture_search.latest_normals(connection, ids)
     return [
         SourceRow(
             **picked(each.source, "id", "name", "baselines", "problem"),
-            **picked(each.source, "version", "attempt", "phase", "learning"),
-            **picked(each, "state", "last_seen", "collected"),
-            **picked(lately[each.source.id], "rate", "surprise", "trend"),
+            **picked(each.source, "version", "attempt", "phase"),
+            **picked(each, "state", "reasons", "last_seen", "learning", "collected"),
+            **picked(lately[each.source.id], "rate", "surprise", "trend", "rejected"),
+            needed=needed,
             band=band(shared, each.source.baselines),
             muted_until=each.source.muted_until if (each.source.muted_until or 0) > now else None,
             picture=pictures[each.source.id],

@@ -1,12 +1,29 @@
 """The little that every page of the console shows."""
 
+import time
+
 from fastapi import APIRouter
 
-from oddframe.store import activity, alerts, sources
+from oddframe.store import activity, alerts, failures, metadata, sources
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Shape, Time
 
+_AGENT_OVERDUE_SECONDS = 120
+
 router = APIRouter(tags=["operations"])
+
+
+class Failure(Shape):
+    receiver: str
+    since: Time
+    error: str
+    waiting: int
+    """Notifications that will be tried again. At 0, what failed was given up."""
+
+
+class Refusal(Shape):
+    at: Time
+    error: str
 
 
 class Status(Shape):
@@ -15,6 +32,14 @@ class Status(Shape):
     sources: list[str]
     agent_seen_at: Time | None
     """A running agent is seen at least every 30 seconds."""
+    agent_stopped: bool
+    """None has been seen for two minutes."""
+    rules_off: bool
+    """No rule that could raise an alert is in force."""
+    failing: list[Failure]
+    """The receivers whose last delivery failed."""
+    refused_settings: Refusal | None
+    """Set while a changed settings file is refused, and the old rules stay."""
     needs_token: bool
 
 
@@ -22,9 +47,14 @@ class Status(Shape):
 def get_status(shared: Shared) -> Status:
     """Whether anything is wrong just now."""
     with shared.db.read() as connection:
+        seen_at, rules = activity.agent_seen_at(connection), metadata.get(connection, "rules")
         return Status(
             firing=alerts.count_open(connection),
             sources=[source.name for source in sources.every(connection)],
-            agent_seen_at=activity.agent_seen_at(connection),
+            agent_seen_at=seen_at,
+            agent_stopped=seen_at is not None and time.time() - seen_at > _AGENT_OVERDUE_SECONDS,
+            rules_off=rules is not None and all(rule["kind"] == "top_k" for rule in rules),
+            failing=[Failure.model_validate(each) for each in failures.listing(connection)],
+            refused_settings=metadata.get(connection, metadata.REFUSED_SETTINGS),
             needs_token=shared.access.guarded,
         )

@@ -22,6 +22,7 @@ export function duration(span) {
 
 export function rate(perSecond) {
   if (perSecond === null) return "–";
+  if (perSecond > 0 && perSecond < 1 / 90) return `${fixed(perSecond * 3600)} /h`;
   if (perSecond > 0 && perSecond < 0.95) return `${fixed(perSecond * 60, perSecond < 0.1 ? 1 : 0)} /min`;
   return `${fixed(perSecond, perSecond >= 100 || !perSecond ? 0 : 1)} /s`;
 }

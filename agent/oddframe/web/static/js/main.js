@@ -1,4 +1,3 @@
-import { send } from "./api.js";
 import { listenForKeys, showKeys } from "./keys.js";
 import { alertPage } from "./pages/alert.js";
 import { alertsPage } from "./pages/alerts.js";
@@ -6,7 +5,8 @@ import { framePage } from "./pages/frame.js";
 import { sourcePage } from "./pages/source.js";
 import { sourcesPage } from "./pages/sources.js";
 import { topPage } from "./pages/top.js";
-import { refresh, start } from "./router.js";
+import { signOut } from "./parts/actions.js";
+import { start } from "./router.js";
 
 start([
   { path: /^\/$/, page: sourcesPage, section: "sources" },
@@ -18,4 +18,4 @@ start([
 ]);
 listenForKeys();
 document.querySelector("#keys").onclick = showKeys;
-document.querySelector("#sign-out").onclick = () => send("DELETE", "/session").finally(refresh);
+document.querySelector("#sign-out").onclick = signOut;

@@ -3,15 +3,24 @@
 // A page is an async generator of views, `{title, body, again}`. It may yield a second one once slower data has
 // come; `again` asks for the next refresh sooner than usual.
 
-import { get } from "./api.js";
+import { get, Refusal } from "./api.js";
 import { nodes, patch } from "./dom.js";
 import { clock, now, sentence } from "./format.js";
+import { warnings } from "./parts/warnings.js";
 import { failed, loading, signIn } from "./states.js";
 
 const REFRESH = 5000;
 const SLOW = 150;
 const main = document.querySelector("main");
 const stale = document.querySelector("#stale");
+
+const NOWHERE = {
+  path: /^/,
+  async *page({ status }) {
+    await status;
+    throw new Refusal(404, "there is no page at this address");
+  },
+};
 
 let routes = [];
 let turn = 0;
@@ -21,6 +30,8 @@ let drawn = {};
 export function start(table) {
   routes = table;
   history.scrollRestoration = "manual";
+  if (/^(\/[^/]+)+\/$/.test(location.pathname))
+    history.replaceState(null, "", location.pathname.slice(0, -1) + location.search);
   addEventListener("popstate", refresh);
   addEventListener("click", follow);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
@@ -33,9 +44,16 @@ export function navigate(address, { replace = false } = {}) {
   return refresh();
 }
 
+/** For a change of the address that needs no new data. */
+export function redraw(address, view) {
+  history.replaceState(null, "", address);
+  patch(main, nodes(view().body));
+  drawn.address = location.href;
+}
+
 export async function refresh() {
   const mine = ++turn;
-  const route = routes.find(({ path }) => path.test(location.pathname));
+  const route = routes.find(({ path }) => path.test(location.pathname)) ?? NOWHERE;
   const [, id] = route.path.exec(location.pathname);
   const moved = drawn.path !== location.pathname;
   let again = REFRESH;
@@ -63,14 +81,7 @@ export async function refresh() {
       stale.hidden = false;
     } else draw(failed(error, refresh));
   }
-  if (mine === turn) timer = setTimeout(refreshWhenFree, again);
-}
-
-function refreshWhenFree() {
-  if (document.hidden) return;
-  if (main.querySelector(".brush:not([hidden]), .cursor:not([hidden])"))
-    timer = setTimeout(refreshWhenFree, 500);
-  else refresh();
+  if (mine === turn) timer = setTimeout(() => document.hidden || refresh(), again);
 }
 
 function draw({ title, body }, freshAt) {
@@ -111,8 +122,10 @@ function follow(event) {
 async function updateBar(status) {
   const badge = document.querySelector("#firing");
   // The page itself reports a server that does not answer.
-  const { firing, needs_token } = await status.catch(() => ({}));
-  document.querySelector("#sign-out").hidden = !needs_token;
-  badge.textContent = firing;
-  badge.hidden = !firing;
+  const known = await status.catch((error) => (error.status === 401 ? {} : null));
+  if (!known) return;
+  document.querySelector("#sign-out").hidden = !known.needs_token;
+  badge.textContent = known.firing;
+  badge.hidden = !known.firing;
+  patch(document.querySelector("#warnings"), warnings(known));
 }

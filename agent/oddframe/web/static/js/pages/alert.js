@@ -3,11 +3,11 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { at, fixed, iso, now, seconds } from "../format.js";
-import { accept, acknowledge, mute, notices, retire } from "../parts/actions.js";
+import { accept, acknowledge, mute, notices, retire, rollBack } from "../parts/actions.js";
 import { lasting, standing, title } from "../parts/alerts.js";
 import { dotted, heading, list, name, pill, section } from "../parts/layout.js";
 import { comparison, gallery } from "../parts/pictures.js";
-import { timelineChart } from "../parts/timeline.js";
+import { margins, timelineChart } from "../parts/timeline.js";
 
 const LEAST_MARGIN = 45;
 // No baseline would make these go away.
@@ -19,9 +19,10 @@ export async function* alertPage({ id }) {
   const shown = alert.picture ?? alert.frames[0]?.frame;
   const about = alert.source_id && !report ? `/sources/${alert.source_id}` : null;
   const source = about && (await get(about));
-  const [timeline, frame] = await Promise.all([
+  const [timeline, frame, normals] = await Promise.all([
     source && around(alert, source),
     shown && !report ? get(`/frames/${shown}`).catch(unlessExpired) : null,
+    source && get("/baselines", { source: source.name }),
   ]);
   const story = dotted(
     lasting(alert),
@@ -43,10 +44,11 @@ export async function* alertPage({ id }) {
           acknowledge(alert),
           mute(source),
           !alert.resolved_at && !NOT_ABOUT_LOOKS.includes(alert.kind) && accept(source),
+          rollBack(source, normals.items),
           retire(source),
         ],
       ),
-      source && notices(source),
+      h("div.stack", null, source && notices(source)),
       frame?.status === "scored" && comparison(frame, "During the alert"),
       source &&
         section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline)),
@@ -74,7 +76,7 @@ async function around(alert, source) {
   const start = seconds(alert.started_at);
   const last = silent ? now() : Math.max(seconds(source.last_seen ?? alert.started_at), start);
   const end = alert.resolved_at ? seconds(alert.resolved_at) : last;
-  const margin = Math.max((end - start) / 2, LEAST_MARGIN);
+  const margin = Math.max((end - start) / 2, margins(source, LEAST_MARGIN));
   const window = {
     since: iso(Math.max(start - margin, 0)),
     until: iso(Math.min(end + margin, Math.max(now(), end))),

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { alertCards, alertRows } from "../parts/alerts.js";
+import { alertCards, alertRows, byUrgency } from "../parts/alerts.js";
 import { heading, name, nothing, pager, section } from "../parts/layout.js";
 import { rulesSection } from "../parts/rules.js";
 
@@ -11,14 +11,15 @@ const MOST_OPEN = 1000;
 const MOST_CARDS = 6;
 let backtest = null;
 
-export async function* alertsPage({ query }) {
+export async function* alertsPage({ query, status }) {
   const [source, offset] = [query.get("source"), Number(query.get("offset"))];
-  const [{ items: firing }, past, rules] = await Promise.all([
+  const [{ items: firing }, past, rules, known] = await Promise.all([
     get("/alerts", { source, state: "firing", limit: MOST_OPEN }),
     get("/alerts", { source, state: "resolved", limit: PAGE, offset }),
     get("/rules"),
+    status,
   ]);
-  const open = () => (firing.length > MOST_CARDS ? alertRows(firing) : alertCards(firing));
+  const open = () => (firing.length > MOST_CARDS ? alertRows : alertCards)(byUrgency(firing));
   const view = () => ({
     title: "Alerts",
     again: backtest?.state === "running" ? 1000 : undefined,
@@ -37,7 +38,7 @@ export async function* alertsPage({ query }) {
           past.items.length ? alertRows(past.items) : nothing("None so far."),
           pager(offset, PAGE, Boolean(past.next)),
         ),
-        rulesSection(rules.items, backtest),
+        rulesSection(rules.items, backtest, known),
       ),
     ],
   });

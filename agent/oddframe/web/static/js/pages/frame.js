@@ -7,15 +7,18 @@ import { alertRows } from "../parts/alerts.js";
 import { dotted, facts, heading, name, section, sourceLink } from "../parts/layout.js";
 import { comparison } from "../parts/pictures.js";
 import { split } from "../parts/split.js";
+import { margins } from "../parts/timeline.js";
 
 const AROUND = 120;
 
 export async function* framePage({ id }) {
   const frame = await get(`/frames/${id}`);
   const time = seconds(frame.event_time);
+  const margin = margins(await get(`/sources/${frame.source_id}`), AROUND);
   const around = link(`/sources/${frame.source_id}`, {
-    since: iso(time - AROUND),
-    until: iso(time + AROUND),
+    since: iso(Math.max(time - margin, 0)),
+    until: iso(time + margin),
+    mark: frame.event_time,
   });
   const scored = frame.status === "scored";
   const origin = section("Where it came from", null, h("div.card.padded", null, facts(provenance(frame))));

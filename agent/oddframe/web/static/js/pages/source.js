@@ -5,14 +5,27 @@ import { h } from "../dom.js";
 import { ago, at, count, iso, rate, seconds } from "../format.js";
 import { accept, mute, notices, retire, rollBack } from "../parts/actions.js";
 import { alertCards, alertRows } from "../parts/alerts.js";
-import { choices, dotted, heading, name, nothing, pill, rows, section } from "../parts/layout.js";
+import {
+  changed,
+  choices,
+  dotted,
+  heading,
+  name,
+  nothing,
+  pill,
+  pin,
+  rows,
+  section,
+} from "../parts/layout.js";
+import { looksSection } from "../parts/looks.js";
 import { gallery } from "../parts/pictures.js";
 import { timelineChart } from "../parts/timeline.js";
+import { stateOf } from "../parts/warnings.js";
 
 const RANGES = ["15m", "1h", "24h", "7d", "30d"];
 const LISTED = 6;
 
-export async function* sourcePage({ id, query }) {
+export async function* sourcePage({ id, query, status }) {
   const asked = { since: query.get("since"), until: query.get("until") };
   const [source, timeline] = await Promise.all([
     get(`/sources/${id}`),
@@ -20,11 +33,17 @@ export async function* sourcePage({ id, query }) {
   ]);
   // /top leaves out the frame at `since` itself, which here is often the source's first.
   const window = { source: source.name, since: iso(seconds(timeline.since) - 0.001), until: asked.until };
-  const [oddest, firing, latest, normals] = await Promise.all([
+  const rejected = timeline.points.reduce((sum, point) => sum + point.rejected, 0);
+  const allRejects = query.has("rejects");
+  const [oddest, firing, latest, normals, looks, rejects, known] = await Promise.all([
     get("/top", { ...window, k: LISTED }),
     get("/alerts", { source: source.name, state: "firing" }),
     get("/alerts", { source: source.name, state: "resolved", limit: LISTED }),
     get("/baselines", { source: source.name }),
+    get(`/sources/${id}/looks`),
+    rejected &&
+      get(`/sources/${id}/rejects`, { ...asked, since: window.since, limit: allRejects ? 1000 : 3 }),
+    status,
   ]);
   const ranges = [["Latest", null], ...RANGES.map((range) => [range, range])];
   const seen = source.last_seen && ["last frame ", ago(source.last_seen)];
@@ -33,25 +52,29 @@ export async function* sourcePage({ id, query }) {
     body: [
       heading(
         [
-          h("div.line", null, h("h1", null, name(source.name)), pill(source.state)),
+          h("div.line", null, h("h1", null, name(source.name)), pill(stateOf(source, known))),
           h("p.muted", null, dotted(seen, source.rate > 0 && rate(source.rate))),
         ],
         source.state !== "retired" && [mute(source), accept(source), retire(source)],
       ),
-      notices(source),
-      firing.items.length > 0 && alertCards(firing.items),
+      // Always there, so that the chart stays the same element as these come and go.
+      h("div.stack", null, notices(source), firing.items.length > 0 && alertCards(firing.items)),
       section(
         ["Surprise ", h("small.muted", null, at(timeline.since), " to ", at(timeline.until))],
-        choices(
-          "Window",
-          ranges.map(([text, since]) => [
-            text,
-            { since, until: null },
-            since === asked.since && !asked.until,
-          ]),
-        ),
-        timelineChart(source.id, timeline),
+        [
+          choices(
+            "Window",
+            ranges.map(([text, since]) => [
+              text,
+              { since, until: null, mark: null },
+              since === asked.since && !asked.until,
+            ]),
+          ),
+          pin(asked.since, asked.until),
+        ],
+        timelineChart(source.id, timeline, query.get("mark")),
       ),
+      rejected > 0 && unreadable(rejected, rejects.items, allRejects),
       section(
         "Oddest in this window",
         h("a", { href: link("/top", window) }, "More"),
@@ -69,8 +92,20 @@ export async function* sourcePage({ id, query }) {
         ),
         baselines(source, normals.items),
       ),
+      looksSection(looks.items, query.has("looks")),
     ],
   };
+}
+
+function unreadable(total, listed, unfolded) {
+  const row = ({ frame, event_time, error }) =>
+    h("a.row.split-row", { href: `/frames/${frame}` }, name(error), h("span.muted", null, at(event_time)));
+  const fold = [{ href: changed({ rejects: !unfolded && "all" }) }, unfolded ? "Show fewer" : "More"];
+  return section(
+    `${count(total, "unreadable frame")} in this window`,
+    (unfolded || total > listed.length) && h("a", ...fold),
+    listed.length > 0 && rows(listed.map(row)),
+  );
 }
 
 function baselines(source, listed) {
@@ -86,15 +121,18 @@ function baselines(source, listed) {
         h(
           "small",
           null,
-          dotted([`${origin} `, ago(created_at)], `${summary.model} model`, count(summary.images, "frame")),
+          dotted(
+            [origin === "refitted" ? "refitted automatically " : `${origin} `, ago(created_at)],
+            `${summary.model} model`,
+            count(summary.images, "frame"),
+          ),
         ),
       ),
       pill(state),
     );
-  const undoable = !source.learning && listed.some(({ state }) => state === "earlier");
   return section(
     "Baselines",
-    undoable && rollBack(source),
+    rollBack(source, listed),
     listed.length ? rows(listed.map(row)) : nothing("The first is still to be learnt."),
   );
 }

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { clock, seconds } from "../format.js";
-import { changed, choices, heading, nothing, pager } from "../parts/layout.js";
+import { changed, choices, heading, nothing, pager, pin } from "../parts/layout.js";
 import { gallery } from "../parts/pictures.js";
 import { navigate } from "../router.js";
 import { noSources } from "../states.js";
@@ -48,6 +48,7 @@ export async function* topPage({ query, status }) {
               range === since && !until,
             ]),
           ),
+          pin(since, until),
           choices("Rank by", [
             ["Surprise", { by: null }, by === "surprise"],
             ["S", { by: "s" }, by === "s"],
@@ -55,7 +56,7 @@ export async function* topPage({ query, status }) {
         ],
       ),
       oddest.items.length
-        ? gallery(oddest.items, { by })
+        ? gallery(oddest.items, { by, offset })
         : nothing("No scored frames in this window. A source that is warming up has none yet."),
       pager(offset, PAGE, Boolean(oddest.next)),
     ],

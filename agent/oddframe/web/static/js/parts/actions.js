@@ -2,7 +2,7 @@
 
 import { send } from "../api.js";
 import { h } from "../dom.js";
-import { at, count, sentence } from "../format.js";
+import { at, sentence } from "../format.js";
 import { refresh } from "../router.js";
 import { openDialog, toast } from "./dialog.js";
 import { name } from "./layout.js";
@@ -12,10 +12,10 @@ const MUTES = { "30 minutes": 1800, "2 hours": 7200, "12 hours": 43_200, "3 days
 const button = (kind, text, onclick) => h(kind, { type: "button", onclick }, text);
 const explanation = (text) => h("p.muted", null, text);
 
-function act(path, body, done) {
+function act(path, body, done, method = "POST") {
   return async () => {
     try {
-      await send("POST", path, body);
+      await send(method, path, body);
       toast(done);
     } catch (error) {
       toast(`That did not work. ${sentence(error.message)}`);
@@ -23,6 +23,8 @@ function act(path, body, done) {
     refresh();
   };
 }
+
+export const signOut = act("/session", null, "Signed out.", "DELETE");
 
 export function acknowledge(alert) {
   if (alert.state !== "firing" || alert.acknowledged_at) return null;
@@ -74,7 +76,7 @@ export function accept(source) {
 }
 
 export function retire(source) {
-  if (source.state !== "silent") return null;
+  if (source.state === "retired") return null;
   const ask = () =>
     openDialog(
       ["Retire ", name(source.name)],
@@ -86,7 +88,9 @@ export function retire(source) {
   return button("button", "Retire…", ask);
 }
 
-export function rollBack(source) {
+/** `baselines` are the source's own. */
+export function rollBack(source, baselines) {
+  if (source.learning || !baselines.some(({ state }) => state === "earlier")) return null;
   const withdraw = act(`/sources/${source.id}/roll-back`, { version: source.version }, "Rolled back.");
   const ask = () =>
     openDialog(
@@ -95,6 +99,21 @@ export function rollBack(source) {
       button("button.primary", "Roll back", withdraw),
     );
   return button("button", "Roll back…", ask);
+}
+
+export function removeLook(look, picture) {
+  openDialog(
+    ["The look of ", at(look.seen_at)],
+    picture,
+    explanation("Once it is removed, frames like it may count as faulty. A healthy look is learnt again."),
+    button("button.primary", "Remove", act(`/looks/${look.id}/remove`, null, "Removed.")),
+  );
+}
+
+export function progress({ phase, collected, needed }) {
+  if (phase === "fitting") return "fitting the model";
+  if (phase === "failed") return "waiting to try again";
+  return `${collected}${needed ? ` of ${needed}` : ""} frames`;
 }
 
 /** What is being done to a source, each with the way to stop it. */
@@ -112,7 +131,10 @@ export function notices(source) {
       ),
     source.learning &&
       notice(
-        `Learning ${first ? "what is" : "a new"} normal: ${count(source.collected, "frame")} collected so far.`,
+        [
+          `Learning ${first ? "what is" : "a new"} normal: ${progress(source)}.`,
+          first && " A camera is watched from its first dozen frames; scores and pictures come later.",
+        ],
         !first && stop("Call off", "call-off", { attempt: source.attempt }, "Called off."),
       ),
     source.problem && notice(`The last attempt at a baseline failed: ${source.problem}`),

@@ -7,13 +7,15 @@ import { picture } from "./pictures.js";
 
 const address = (alert) => `/alerts/${encodeURIComponent(alert.id)}`;
 const thumbnail = (alert) =>
-  picture(alert.picture, alert.kind === "silent" ? { missing: "No frames came" } : {});
+  picture(alert.picture, { missing: { silent: "No frames came", rejects: "Unreadable" }[alert.kind] });
 
 export const title = (alert) => [name(alert.source ?? alert.rule), ": ", alert.reason];
 
 export function standing(alert) {
   if (alert.kind === "top_k") return "report";
-  return alert.state === "firing" && alert.acknowledged_at ? "acknowledged" : alert.state;
+  if (alert.state !== "firing")
+    return alert.ending && alert.ending !== "repaired" ? alert.ending : "resolved";
+  return alert.acknowledged_at ? "acknowledged" : alert.muted || alert.held ? "muted" : "firing";
 }
 
 export function lasting(alert) {
@@ -21,6 +23,10 @@ export function lasting(alert) {
   const span = duration((alert.resolved_at ? seconds(alert.resolved_at) : now()) - seconds(alert.started_at));
   return alert.resolved_at ? `lasted ${span}` : `for ${span}`;
 }
+
+/** Those that nobody has dealt with come first. */
+export const byUrgency = (alerts) =>
+  alerts.toSorted((a, b) => (standing(b) === "firing") - (standing(a) === "firing"));
 
 export function alertCards(alerts) {
   const card = (alert) =>
@@ -54,16 +60,13 @@ export function alertRows(alerts) {
       "a.row.alert-row",
       { href: address(alert) },
       thumbnail(alert),
-      h("div", null, h("strong.clip", null, title(alert)), h("small.clip", null, alert.evidence)),
+      h("div", null, h("strong", null, title(alert)), h("small.clip", null, alert.evidence)),
       h(
         "div.end",
         null,
-        ago(alert.started_at),
-        h(
-          "small",
-          { class: alert.state === "firing" && "odd" },
-          alert.resolved_at ? (lasting(alert) ?? "report") : "still firing",
-        ),
+        h("div", null, ago(alert.started_at)),
+        alert.resolved_at && h("small", null, lasting(alert)),
+        standing(alert) !== "resolved" && pill(standing(alert)),
       ),
     );
   return rows(alerts.map(row));

@@ -2,15 +2,21 @@
 
 import { link } from "../api.js";
 import { h } from "../dom.js";
+import { iso, now } from "../format.js";
 
 const TONES = {
   alerting: "bad",
   firing: "bad",
   silent: "warn",
+  unreadable: "warn",
+  unwatched: "warn",
   acknowledged: "warn",
+  muted: "warn",
   normal: "good",
   "warming up": "busy",
 };
+
+const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 
 export const name = (text) => h("bdi", null, text);
 export const pill = (text) => h("span.pill", { "data-tone": TONES[text] }, text);
@@ -54,6 +60,15 @@ export function choices(label, options) {
     h("a.choice", { href: changed(changes), "aria-current": present && "true" }, text),
   );
   return h("div.choices", { role: "group", "aria-label": label }, links);
+}
+
+/** A link that turns a window such as "1h" into fixed times, to send to someone. */
+export function pin(since, until) {
+  const [, amount, unit] = /^(\d+)([smhdw])$/.exec(since) ?? [];
+  if (!unit || until) return null;
+  const end = Math.ceil(now());
+  const href = changed({ since: iso(Math.max(end - amount * SECONDS[unit], 0)), until: iso(end) });
+  return h("a.button", { href, title: "Fix these times in the address" }, "Pin");
 }
 
 export function pager(offset, size, more) {

@@ -30,14 +30,15 @@ export function picture(frame, { kind = "picture", alt = "", missing = NOT_KEPT,
 }
 
 /** Frames from /api/top, or an alert's. */
-export function gallery(frames, { by = "surprise", named = true } = {}) {
-  const tile = (frame) =>
+export function gallery(frames, { by = "surprise", named = true, offset = 0 } = {}) {
+  const tile = (frame, index) =>
     h(
       "a.card.tile",
       { href: `/frames/${frame.frame}` },
       picture(frame.picture, {
         stamp: frame.picture && frame.picture !== frame.frame && "A neighbouring frame",
       }),
+      h("span.rank", { title: "Rank" }, offset + index + 1),
       h(
         "strong.score",
         { class: frame.odd && "odd", title: by === "s" ? "S" : "Surprise" },
@@ -52,7 +53,7 @@ export function gallery(frames, { by = "surprise", named = true } = {}) {
           frame.reason ?? `frame ${frame.frame}`,
         ),
         h(
-          "small.clip.muted",
+          "small.muted",
           null,
           named ? name(frame.source) : frame.episode_frames && count(frame.episode_frames, "frame"),
         ),
