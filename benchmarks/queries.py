@@ -140,7 +140,7 @@ def _requests(client, end):
         return [
             *("status", "sources/1", f"sources/1/timeline{window}", f"top?k=6&{one}&since={since}"),
             *(f"alerts?{one}&{each}" for each in ("state=firing", "state=resolved&limit=6")),
-            f"baselines?{one}",
+            *(f"baselines?{one}", "sources/1/looks"),
         ]
 
     month = iso(end - 30 * 86_400)
@@ -153,18 +153,19 @@ def _requests(client, end):
         "page: sources": [
             "status",
             "sources",
-            "alerts?state=firing&limit=3",
+            "alerts?state=firing&limit=50",
             f"alerts?state=resolved&since={day}&limit=5",
         ],
         "page: oddest, a day": ["status", f"top?k=24&since={day}"],
         "page: oddest, all time": ["status", "top?k=24"],
         "page: a source": source_page("", iso(end - 6 * 3600)),
         "page: a source, 30 days": source_page(f"?since={month}", month),
-        "page: a frame": ["status", f"frames/{frame}"],
+        "page: a frame": ["status", f"frames/{frame}", "sources/1"],
         "page: alerts": ["status", "alerts?state=firing", "alerts?state=resolved&limit=20", "rules"],
         "page: an alert": [
             *("status", f"alerts/{alert['id']}", "sources/1", f"frames/{alert['picture']}"),
             f"sources/1/timeline?since={alert['started_at']}",
+            f"baselines?{one}",
         ],
     }
 

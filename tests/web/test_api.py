@@ -8,7 +8,7 @@ from PIL import Image
 
 from oddframe.baselines import lifecycle
 from oddframe.baselines.stored import change
-from tests.rules.timeline import BLACK, REJECTED, frames
+from tests.rules.timeline import BLACK, GARBLED, REJECTED, frames
 from tests.web.fleet import FAULT, HOSTILE, film, judge
 
 
@@ -142,6 +142,14 @@ def test_a_frame_never_borrows_the_picture_of_something_else(db, serve):
         assert client.get(f"/api/frames/{ids[frame]}").json()["picture"]["frame"] == ids[picture]
     (alert,) = (each for each in every(client, "/api/alerts") if each["reason"] == "blurred")
     assert alert["picture"] == ids[100]
+
+
+def test_an_alert_that_is_renamed_for_a_worse_fault_shows_that_one(sqlite, serve):
+    plan = FAULT[:100] + frames(8, surprise=6, **GARBLED) + frames(40, surprise=9, **BLACK)
+    ids = film(sqlite, "cam", plan, pictured={100: False, 108: False})
+    judge(sqlite)
+    (alert,) = every(serve(sqlite), "/api/alerts")
+    assert (alert["reason"], alert["picture"]) == ("flat", ids[108])
 
 
 def test_after_a_roll_back_what_passed_for_normal_is_not_shown_as_normal(db, serve):

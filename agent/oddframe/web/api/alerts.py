@@ -4,13 +4,12 @@ import time
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Path, Request
 
 from oddframe.errors import InputError
-from oddframe.store import alerts, picture_search, sources
+from oddframe.store import alerts, frame_detail, picture_search, sources
 from oddframe.store.alerts import StoredAlert
-from oddframe.web.api.context import Shared
+from oddframe.web.api.context import Context, Shared
 from oddframe.web.api.fields import (
     Limit,
     Name,
@@ -24,6 +23,7 @@ from oddframe.web.api.fields import (
     next_page,
     picked,
 )
+from oddframe.web.api.scores import explained
 
 State = Literal["firing", "resolved"]
 AlertId = Annotated[Name, Path()]
@@ -86,7 +86,7 @@ def list_alerts(
         found = alerts.listing(
             connection, state=state, source=source, since=since, until=until, limit=limit + 1, offset=offset
         )
-        items = alert_rows(connection, found[:limit])
+    items = alert_rows(shared, found[:limit])
     more = len(found) > limit
     return Page(items=items, next=next_page(request, since, until, offset=offset + limit) if more else None)
 
@@ -95,7 +95,10 @@ def list_alerts(
 def get_alert(shared: Shared, alert: AlertId) -> AlertRow:
     """One alert."""
     with shared.db.read() as connection:
-        return _one(connection, alert)
+        incident = alerts.get(connection, alert)
+    if incident is None:
+        raise InputError(f"there is no alert {alert!r}; check that the link is whole")
+    return alert_rows(shared, [incident])[0]
 
 
 @router.post("/alerts/{alert}/acknowledge")
@@ -103,27 +106,26 @@ def acknowledge_alert(shared: Shared, alert: AlertId) -> AlertRow:
     """Show others that someone is on it. It goes on firing until its fault ends."""
     with shared.db.write() as connection:
         alerts.acknowledge(connection, alert, time.time())
-        return _one(connection, alert)
+    return get_alert(shared, alert)
 
 
-def _one(connection: sa.Connection, alert_id: str) -> AlertRow:
-    incident = alerts.get(connection, alert_id)
-    if incident is None:
-        raise InputError(f"there is no alert {alert_id!r}; check that the link is whole")
-    return alert_rows(connection, [incident])[0]
-
-
-def alert_rows(connection: sa.Connection, incidents: Sequence[StoredAlert]) -> list[AlertRow]:
+def alert_rows(shared: Context, incidents: Sequence[StoredAlert]) -> list[AlertRow]:
     if not incidents:
         return []
-    by_name = {source.name: source for source in sources.every(connection)}
-    kept = picture_search.having(
-        connection, [frame.frame_id for each in incidents for frame in each.alert.frames]
-    )
+    with shared.db.read() as connection:
+        by_name = {source.name: source for source in sources.every(connection)}
+        owners = [by_name.get(each.alert.source or "") for each in incidents]
+        kept = picture_search.having(
+            connection, [frame.frame_id for each in incidents for frame in each.alert.frames]
+        )
+        firsts = [
+            picture_search.for_alert(connection, each.alert, source.id if source else None)
+            for each, source in zip(incidents, owners, strict=True)
+        ]
+        stored = frame_detail.several(connection, list(filter(None, firsts)))
     rows = []
-    for incident in incidents:
+    for incident, source, first in zip(incidents, owners, firsts, strict=True):
         alert = incident.alert
-        source = None if alert.source is None else by_name.get(alert.source)
         frames = [
             SuspectRow(
                 frame=each.frame_id,
@@ -132,15 +134,17 @@ def alert_rows(connection: sa.Connection, incidents: Sequence[StoredAlert]) -> l
             )
             for each in alert.frames
         ]
+        # An alert may have been renamed for a worse fault since it fired.
+        fits = first in stored and explained(shared, stored[first])["reason"] == alert.reason
         rows.append(
             AlertRow(
                 **picked(alert, "id", "rule", "kind", "also", "source", "reason", "evidence"),
                 **picked(alert, "state", "started_at", "resolved_at"),
+                **picked(incident, "ending", "acknowledged_at", "held"),
                 source_id=source.id if source else None,
                 muted=bool(source and (source.muted_until or 0) > time.time()),
-                **picked(incident, "ending", "acknowledged_at", "held"),
                 frames=frames,
-                picture=picture_search.for_alert(connection, alert, source.id if source else None),
+                picture=first if fits else next((each.picture for each in frames if each.picture), first),
             )
         )
     return rows

@@ -67,7 +67,6 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         began = min([seen.event_time, *(each.alert.started_at for each in during)])
         normal = picture_search.normal(connection, stored.source_id, began)
         near = picture_search.candidates(connection, [stored])[frame]
-        firing = alert_rows(connection, during)
     picture = shown(shared, stored, near)
     views, reference = {}, score and shared.limits(score.baseline).reference
     if score and reference:
@@ -89,7 +88,7 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         views=views,
         picture=Picture(frame=picture.seen.frame_id, event_time=picture.seen.event_time) if picture else None,
         normal=Picture(frame=normal.frame_id, event_time=normal.event_time) if normal else None,
-        alerts=firing,
+        alerts=alert_rows(shared, during),
     )
 
 

@@ -48,7 +48,7 @@ export function gallery(frames, { by = "surprise", named = true, offset = 0 } = 
         "div.caption",
         null,
         h(
-          "strong.clip.sentence",
+          "strong.sentence",
           { class: frame.odd === false && "muted" },
           frame.reason ?? `frame ${frame.frame}`,
         ),
