@@ -1,10 +1,12 @@
 """Makes kafka-python's clients from one table of settings."""
 
+import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaError, for_code
+from kafka.errors import KafkaError, UnknownTopicOrPartitionError, for_code
+from kafka.net.sasl.oauth import AbstractTokenProvider
 from pydantic import TypeAdapter
 
 from oddframe.errors import ConfigError, StreamError
@@ -21,6 +23,26 @@ _OURS = {
 }
 
 
+class Unreachable(StreamError):
+    """Kafka does not answer, which waiting may mend."""
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    """Asks the user's function at each sign-in."""
+
+    def __init__(self, name: str) -> None:
+        try:
+            self._function = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ConfigError(
+                "kafka_client.sasl_oauth_token_provider must be a module:function on PYTHONPATH "
+                f"that returns a token ({type(error).__name__})"
+            ) from None
+
+    def token(self) -> object:
+        return self._function()
+
+
 def connect(client: Any, servers: str, settings: Mapping[str, object], **defaults: object) -> Any:
     """A connected client of this class, with those of the user's settings that apply to it."""
     options = _DEFAULTS | defaults | {key: _typed(key, value) for key, value in settings.items()}
@@ -30,7 +52,7 @@ def connect(client: Any, servers: str, settings: Mapping[str, object], **default
             **{key: value for key, value in options.items() if key in client.DEFAULT_CONFIG},
         )
     except (KafkaError, OSError, ValueError) as error:
-        raise StreamError(
+        raise (Unreachable if getattr(error, "retriable", False) else StreamError)(
             f"cannot connect to Kafka at {servers}: {error}. "
             "Check the address, and TLS and SASL under [kafka_client]."
         ) from error
@@ -42,15 +64,19 @@ def topic_ids(admin: Any, topics: Sequence[str]) -> dict[TopicPartition, str]:
         described = admin.describe_topics(list(topics))
         for topic in described:
             if topic["error_code"]:
+                if (
+                    cause := for_code(topic["error_code"])
+                ).retriable and cause != UnknownTopicOrPartitionError:
+                    raise cause(topic["name"])
                 names = ", ".join(
                     sorted(name for name in admin.list_topics() if not name.startswith("__"))[:20]
                 )
                 raise StreamError(
-                    f"cannot use the topic {topic['name']!r} ({for_code(topic['error_code']).__name__}); "
+                    f"cannot use the topic {topic['name']!r} ({cause.__name__}); "
                     f"the broker lists: {names or 'none'}"
                 )
     except KafkaError as error:
-        raise StreamError(f"Kafka does not answer: {error}") from error
+        raise Unreachable(f"Kafka does not answer: {error}") from error
     return {
         TopicPartition(topic["name"], partition["partition_index"]): str(topic.get("topic_id"))
         for topic in described
@@ -63,6 +89,8 @@ def _typed(key: str, value: object) -> object:
         raise ConfigError(f"kafka_client.{key} cannot be set: {_OURS[key]}")
     if key not in _KNOWN:
         raise ConfigError(f"kafka_client.{key} is not a setting of kafka-python{did_you_mean(key, _KNOWN)}")
+    if key == "sasl_oauth_token_provider":
+        return _Tokens(str(value))
     default = _KNOWN[key]
     if (
         isinstance(value, str | list | dict)

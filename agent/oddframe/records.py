@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Payload: TypeAlias = Union[bytes, "NDArray[np.uint8]", "NDArray[np.uint16]"]
 """An encoded image, or pixels as (height, width) or (height, width, channels) in RGB(A) order."""
 
-Input: TypeAlias = Literal["kafka", "file"]
+Input: TypeAlias = Literal["kafka", "file", "camera"]
 Status: TypeAlias = Literal["scored", "rejected", "skipped", "warming"]
 NO_PARTITION = -1
 
@@ -24,10 +24,11 @@ class Position:
 
     input: Input
     origin: str
-    """The topic, or the file's path."""
+    """The topic, the file's path or the camera's name."""
     partition: int
     """An input that has no partitions gives NO_PARTITION."""
     offset: int
+    """In a video file, the sampled frame's number from 1. From a camera, the time in microseconds."""
     stamp: int
     """Tells apart messages that reuse a place: a re-created topic, a rewritten file."""
 
@@ -45,7 +46,7 @@ class Position:
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One Kafka record or one file, unopened."""
+    """One Kafka record, image file or frame of video, unopened."""
 
     position: Position
     value: bytes | None
@@ -58,6 +59,8 @@ class Message:
     error: str | None = None
     """Why the stream could not read it."""
     topic_id: str = ""
+    id: str | None = None
+    """Where the input itself has a name for it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 import io
 import json
+import uuid
 from datetime import UTC, datetime
 
 import fastavro
@@ -7,7 +8,9 @@ import pytest
 
 from oddframe.errors import StreamError
 from tests.support.messages import NOW, PNG, b64, message, only, opened, serving
+from tests.support.pictures import picture, saved
 
+GUID = uuid.UUID(int=7)
 CAMERA = {"type": "record", "name": "Camera", "fields": [{"name": "id", "type": "string"}]}
 FRAME = {
     "type": "record",
@@ -47,6 +50,9 @@ def registry():
         },
         "/subjects/camera/versions/2": {"schema": json.dumps(CAMERA)},
         "/schemas/ids/2": {"schema": '"string"'},
+        "/schemas/ids/5": {"schema": '"bytes"'},
+        f"/schemas/guids/{GUID}": {"schema": '"bytes"'},
+        "/schemas/types": ["AVRO"],
         "/schemas/ids/3": {"schema": "{}", "schemaType": "JSON"},
         "/schemas/ids/4": {"schema": "message Frame {}", "schemaType": "PROTOBUF"},
     }
@@ -94,3 +100,32 @@ def test_a_failing_registry_holds_good_messages_back_instead_of_rejecting_them(r
     with pytest.raises(StreamError, match="schema registry") as caught:
         opened(RECORD, schema_registry=registry.url.replace("//", "//user:secret@"))
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("image", [PNG, saved(picture(), "JPEG"), saved(picture(), "WEBP")], ids=len)
+def test_plain_bytes_are_read_with_or_without_their_length(registry, image):
+    frames = opened((5).to_bytes(5) + image, framed(5, "bytes", image), schema_registry=registry.url)
+    assert [frame.image for frame in frames] == [image, image]
+
+
+def test_the_schemas_id_may_be_in_a_header(registry):
+    by_id = message(RECORD[5:], headers=[("__value_schema_id", RECORD[:5])])
+    headers = [("__value_schema_id", b"\1" + GUID.bytes), ("__key_schema_id", (2).to_bytes(5))]
+    by_guid = message(framed(0, "bytes", PNG)[5:], framed(2, "string", "gate")[5:], headers)
+    frames = opened(by_id, by_guid, schema_registry=registry.url)
+    assert [(frame.image, frame.source) for frame in frames] == [(PNG, "dock"), (PNG, "gate")]
+    assert "envelope.schema_registry" in only(by_id).error
+
+
+def test_a_forbidden_id_is_a_reject_unless_everything_is_forbidden(registry):
+    def forbid(request):
+        request.answer(b'{"error_code": 403, "message": "Forbidden"}', 403)
+
+    registry.pages |= {"/schemas/ids/0": forbid, "/schemas/ids/99": forbid}
+    long_keyed = message(PNG, key=(7).to_bytes(8), headers=[("a", b"b")])
+    refused, read = opened((99).to_bytes(5) + b"x", long_keyed, schema_registry=registry.url)
+    assert "does not let it be read" in refused.error
+    assert read.image == PNG
+    registry.pages = dict.fromkeys(registry.pages, forbid)
+    with pytest.raises(StreamError, match="403"):
+        opened(RECORD, schema_registry=registry.url)

@@ -1,7 +1,9 @@
 """Where the image is, and how it is written."""
 
 import base64
+import gzip
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -24,6 +26,14 @@ def tensor(array, datatype, name="input"):
 
 def normalised(pixels):
     return {"inputs": [tensor((pixels[None] / 255 - IMAGENET["mean"]) / IMAGENET["std"], "FP32")]}
+
+
+def binary(data, shape, datatype):
+    inputs = [
+        {"name": "box", "shape": [4], "datatype": "UINT8", "parameters": {"binary_data_size": 4}},
+        {"name": "x", "shape": shape, "datatype": datatype, "parameters": {"binary_data_size": len(data)}},
+    ]
+    return json.dumps({"id": "é", "inputs": inputs}, ensure_ascii=False).encode() + b"\xff{}\0" + data
 
 
 def cloud_event(**data):
@@ -49,6 +59,16 @@ ENCODED = {
     "encoded twice": json.dumps(json.dumps({"image": TEXT})),
     "with a byte-order mark": json.dumps({"image": TEXT}).encode("utf-8-sig"),
     "UTF-16": json.dumps({"image": TEXT}).encode("utf-16"),
+    "hex": {"picture": PNG.hex()},
+    "bare hex with spaces": PNG.hex(" ").upper(),
+    "PostgreSQL's hex": {"blob": "\\x" + PNG.hex()},
+    "a character a byte": {"blob": {"bytes": PNG.decode("latin-1")}},
+    "an MJPEG part": b"--frame\r\nContent-Type: image/png\r\n\r\n" + PNG + b"\r\n",
+    "a form": b"--x1\r\nA: b\r\n\r\ngate\r\n--x1\r\nA: c\r\n\r\n" + PNG + b"\r\n--x1--\r\n",
+    "DeepStream": {"sensorId": "a", "customMessage": [f"image;jpg;16x12;2027-01-15T07:59:00Z;{TEXT};"]},
+    "Seldon's binData": {"binData": TEXT},
+    "TF Serving's examples": {"examples": [{"encoded": {"b64": TEXT}}]},
+    "V2 in binary": binary(len(PNG).to_bytes(4, "little") + PNG, [1], "BYTES"),
     "V1": {"instances": [{"image": {"b64": TEXT}}]},
     "V2": {"inputs": [{"name": "x", "shape": [1], "datatype": "BYTES", "data": [TEXT]}]},
     "CloudEvent": cloud_event(data={"instances": [{"b64": TEXT}]}),
@@ -73,6 +93,21 @@ RAW = {
     "V2 planes from 0 to 255": {"inputs": [tensor(PLANES * 1.0, "FP32")]},
     "V2 in base64": {"inputs": [tensor(PIXELS, "UINT8") | {"data": b64(PIXELS.tobytes())}]},
     "V2 with its shape as text": {"inputs": [tensor(PIXELS, "UINT8") | {"shape": ["12", "16", 3.0]}]},
+    "V2 in binary": binary((PLANES / 255).astype("<f4").tobytes(), [1, 3, 12, 16], "FP32"),
+    "TF Serving's named rows": {"instances": [{"input_1": PIXELS.tolist(), "size": [12, 16]}]},
+    "TF Serving's columns": {"signature_name": "serve", "inputs": [PIXELS.tolist()]},
+    "TF Serving's named columns": {"inputs": {"x": [(PIXELS / 255).tolist()]}},
+    "Seldon's ndarray": {"data": {"names": [], "ndarray": [PIXELS.tolist()]}},
+    "Seldon's tensor": {"data": {"tensor": {"shape": [1, 12, 16, 3], "values": PIXELS.ravel().tolist()}}},
+    "Seldon's tftensor": {
+        "data": {
+            "tftensor": {
+                "dtype": "DT_UINT8",
+                "tensorShape": {"dim": [{"size": str(size)} for size in (1, 12, 16, 3)]},
+                "tensorContent": b64(PIXELS.tobytes()),
+            }
+        }
+    },
     "V1 lists": {"instances": [PIXELS.tolist()]},
 }
 
@@ -110,6 +145,15 @@ def test_a_normalised_tensor_is_undone_with_its_mean_and_std():
         (None, "tombstone"),
         (b"", "empty"),
         ("camera offline", "text"),
+        (pickle.dumps(PNG), "pickle, which is never opened; envelope.plugin"),
+        (b"\x93NUMPY\x01\0", "NumPy array; envelope.plugin"),
+        (gzip.compress(PNG), "gzip"),
+        (b"\n\x04gate\x12\xff\x04" + PNG, "at byte 9, inside a form such as Protobuf"),
+        ({"image": b64(TEXT.encode())}, "encoded once more"),
+        ({"image": str(PNG)}, "Python's repr"),
+        ({"image": PNG.decode(errors="replace")}, "reading it as UTF-8"),
+        (b"\x07" + PIXELS.tobytes(), "set envelope.shape"),
+        (binary(PIXELS.tobytes(), [12, 16, 3], "UINT8")[:-1], "binary_data_size"),
         (b"\0\0\0\0\x07record", "envelope.schema_registry"),
         (json.dumps({"image": TEXT})[:100], "begins like JSON"),
         (f'{{"image": "{TEXT}", "image": "{b64(OTHER_PNG)}"}}', "two different values"),

@@ -83,3 +83,11 @@ def test_a_prefix_is_proposed_but_not_fetched_from(tmp_path):
 
 def test_it_fails_when_nothing_can_be_read(tmp_path):
     assert "truncated" in inspect(saved_message(tmp_path, PNG[:90]), status=1).stdout
+
+
+def test_escape_codes_in_names_are_spelled_out(tmp_path):
+    name = "a\x1b[2J\x9b"
+    result = inspect(saved_message(tmp_path, {name: b64(PNG), "camera": name}))
+    assert only({name: b64(PNG)}, **tomllib.loads(result.stdout)["envelope"]).image == PNG
+    printed = result.output + inspect(tmp_path / name, status=1).output
+    assert printed.replace("\n", "").isprintable()

@@ -169,3 +169,13 @@ def test_metadata_is_made_storable():
     value = IMAGE | {"a": {"x\0": [float("nan"), "\ud800"]}, "b": list(range(5000)), "c": "x" * 9000}
     meta = only(value, meta=["a", "b", "c"]).meta
     assert meta == {"a": {"x\\x00": [None, "\\ud800"]}, "b": "(too large to store)", "c": "x" * 4095 + "…"}
+
+
+def test_a_bare_image_that_kserve_logs_belongs_to_its_inference_service():
+    headers = [
+        ("ce_source", b"http://localhost:9081/"),
+        ("ce_inferenceservicename", b"cars"),
+        ("ce_id", b"7"),
+    ]
+    frame = only(message(PNG, b"a-request-id", headers))
+    assert (frame.source, frame.message_id) == ("cars", "7")

@@ -1,3 +1,4 @@
+import json
 import os
 import threading
 import time
@@ -197,3 +198,17 @@ def test_s3_objects_are_fetched_from_uris_and_events(s3):
 def test_a_prefix_that_names_no_one_place_is_refused(prefix):
     with pytest.raises(ValidationError, match="a prefix is"):
         PointerSettings(allow=[prefix])
+
+
+def test_an_s3_event_is_found_inside_sns_and_eventbridge():
+    sns = {
+        "Type": "Notification",
+        "Message": json.dumps(s3_event("a.png")),
+        "UnsubscribeURL": "https://sns/x",
+    }
+    detail = {"bucket": {"name": "site"}, "object": {"key": "a.png"}}
+    bridge = {"source": "aws.s3", "detail-type": "Object Created", "time": NOW - 60, "detail": detail}
+    for frame in opened(sns, bridge):
+        assert (frame.source, frame.event_time) == ("site", NOW - 60)
+        assert frame.error.startswith("s3://site/a.png: pointers are not followed")
+    assert "ObjectDeleted" in only(bridge | {"detail-type": "Object Deleted"}).error

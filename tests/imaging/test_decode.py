@@ -3,6 +3,7 @@ import struct
 
 import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -111,6 +112,15 @@ def test_exif_orientation_is_applied_once(form, orientation):
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
     assert expected.size == ((48, 80) if orientation > 4 else (80, 48))
     assert np.array_equal(decode(data, SETTINGS), expected)
+
+
+def test_heic_is_read_upright_and_within_the_limit():
+    exif, out = Image.Exif(), io.BytesIO()
+    exif[0x112] = 6
+    pillow_heif.from_pillow(Image.fromarray(RGB)).save(out, quality=95, chroma=444, exif=exif.tobytes())
+    assert np.abs(decode(out.getvalue(), SETTINGS).astype(int) - np.rot90(RGB, -1)).mean() < 3
+    assert "images.max_pixels" in refusal(out.getvalue(), max_pixels=100)
+    assert "truncated" in refusal(out.getvalue()[:-500])
 
 
 def test_damaged_exif_does_not_lose_the_picture():

@@ -1,20 +1,35 @@
 """What a broker, a database or a worker can do to a running agent. Each test counts every message at the end."""
 
+import json
 import resource
 import subprocess
 import time
+from base64 import urlsafe_b64encode
 from contextlib import closing
 
 import psutil
 import pytest
-from kafka import KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ResourcePattern,
+    ResourceType,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
+from kafka.structs import OffsetAndMetadata
+from structlog.testing import capture_logs
 
 from oddframe.errors import ConfigError, StreamError
 from oddframe.service.metrics import Metrics
 from oddframe.service.pipeline import Pipeline
+from oddframe.store import metadata
 from tests.support.agents import QUICK_REBALANCE, count, drain, live, places, produce, query
 from tests.support.command import Running
 from tests.support.kafka import JarBroker, admin, create_topic, jars_can_run
+from tests.support.link import Link
 from tests.support.needs import need
 from tests.support.processes import free_port, wait_until
 
@@ -192,68 +207,166 @@ def test_a_camera_whose_clock_is_years_off_still_shows_in_the_last_hour(pg, kafk
     assert {frame.source for frame in found} == {"past", "right", "future"}
 
 
+def test_frames_behind_an_open_transaction_are_lag_and_no_silence(lite, kafka, baseline, normal):
+    topic, metrics = create_topic(kafka, partitions=1), Metrics()
+    with (
+        live(lite, (kafka, topic), baseline, metrics, rules=[{"kind": "silent", "after": "2s"}]),
+        closing(KafkaProducer(bootstrap_servers=kafka, transactional_id=topic)) as other,
+        closing(KafkaProducer(bootstrap_servers=kafka)) as camera,
+    ):
+        other.init_transactions()
+        other.begin_transaction()
+        for tick in range(50):
+            camera.send(topic, normal[tick], b"cam")
+            if tick == 5:
+                other.send(topic, normal[0], b"other")
+            time.sleep(0.2)
+        assert metrics.registry.get_sample_value("oddframe_lag_messages") > 20
+        other.abort_transaction()
+        assert not count(lite, "alerts")
+        wait_until(lambda: count(lite) == 50)
+
+
+@pytest.mark.parametrize("codec", [None, "gzip"])
+def test_a_header_name_that_is_not_utf8_stalls_nothing(lite, kafka, topic, baseline, normal, codec):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    with closing(KafkaProducer(bootstrap_servers=kafka, compression_type=codec, linger_ms=100)) as producer:
+        for headers in ([], [(Latin1("caméra"), b"x"), ("camera", b"gate"), (Latin1("ÿ"), b"\xff")], []):
+            producer.send(topic, normal[0], b"cam", headers)
+    drain(lite, (kafka, topic), baseline)
+    assert query(lite, "SELECT source FROM frame_scores ORDER BY frame") == [("cam",), ("gate",), ("cam",)]
+
+
+def test_an_offset_past_the_end_is_told_and_loses_nothing(lite, kafka, topic, baseline, normal):
+    sent = produce(kafka, topic, normal[:10])
+    with lite.read() as connection:
+        group = metadata.get(connection, "identity")
+    with closing(
+        KafkaConsumer(bootstrap_servers=kafka, group_id=group, enable_auto_commit=False)
+    ) as consumer:
+        consumer.commit({TopicPartition(topic, sent[0][0]): OffsetAndMetadata(99, "")})
+    with capture_logs() as logs:
+        drain(lite, (kafka, topic), baseline)
+    assert places(lite) == sent
+    assert {(line["offset"], line["end"]) for line in logs if "past the" in line["event"]} == {(99, 10)}
+
+
+def token():
+    """Unsigned, which is what a broker takes when it has no identity provider."""
+    parts = [{"alg": "none"}, {"sub": "agent", "iat": time.time(), "exp": time.time() + 600}]
+    return "".join(f"{urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip('=')}." for part in parts)
+
+
 @pytest.fixture(scope="module")
 def own_broker(tmp_path_factory):
-    """One that can be killed, with a second listener for SASL over TLS."""
+    """One that can be killed. It has ACLs, and more listeners: SASL, mutual TLS, and one behind a slow link."""
     need(jars_can_run(), "this broker needs Java 17+ and Maven")
-    folder, port = tmp_path_factory.mktemp("broker"), free_port()
-    subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
-    request = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-keyout",
-        "key.pem",
-        "-out",
-        "ca.pem",
-    ]
-    subprocess.run([*request, *subject], cwd=folder, check=True, capture_output=True)
+    folder = tmp_path_factory.mktemp("broker")
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=agent -addext"
+    command = ["openssl", *request.split(), "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
     (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "ca.pem").read_text())
-    login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_agent="hunter2";'
+    modules = {
+        "plain": 'plain.PlainLoginModule required user_agent="hunter2"',
+        "scram-sha-512": "scram.ScramLoginModule required",
+        "oauthbearer": 'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker"',
+    }
     properties = {
-        "ssl.keystore.type": "PEM",
+        **{f"ssl.{store}.type": "PEM" for store in ("keystore", "truststore")},
         "ssl.keystore.location": folder / "both.pem",
-        "sasl.enabled.mechanisms": "PLAIN",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
+        "ssl.truststore.location": folder / "ca.pem",
+        "ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
+        "sasl.enabled.mechanisms": ",".join(modules).upper(),
+        **{
+            f"listener.name.sasl_ssl.{name}.sasl.jaas.config": f"org.apache.kafka.common.security.{module};"
+            for name, module in modules.items()
+        },
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
     }
-    with JarBroker(folder, extra_listener=f"SASL_SSL://127.0.0.1:{port}", **properties) as broker:
-        broker.secure, broker.certificate = f"127.0.0.1:{port}", str(folder / "ca.pem")
-        yield broker
+    secure = {name: f"127.0.0.1:{free_port()}" for name in ("SASL_SSL", "SSL")}
+    with Link(far := free_port()) as link:
+        listeners = {name: (name, address, address) for name, address in secure.items()}
+        listeners["FAR"] = "PLAINTEXT", f"127.0.0.1:{far}", link.address
+        with JarBroker(folder, listeners=listeners, **properties) as broker:
+            broker.secure, broker.folder, broker.link = secure, folder, link
+            with admin(broker.address) as client:
+                password = UserScramCredentialUpsertion(
+                    "agent", ScramMechanism.SCRAM_SHA_512, b"hunter2", 4096
+                )
+                client.alter_user_scram_credentials([password])
+            yield broker
 
 
-def test_tls_and_sasl_pass_through(lite, own_broker, baseline, normal):
+def allow_reading(broker, kind, name):
+    pattern = ResourcePattern(kind, name)
+    with admin(broker.address) as client:
+        client.create_acls([ACL("User:agent", "*", ACLOperation.READ, ACLPermissionType.ALLOW, pattern)])
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512", "OAUTHBEARER", None], ids=str)
+def test_each_way_to_sign_in_needs_only_the_documented_acls(lite, own_broker, baseline, normal, mechanism):
     topic = create_topic(own_broker.address)
+    allow_reading(own_broker, ResourceType.TOPIC, topic)
+    with lite.read() as connection:
+        allow_reading(own_broker, ResourceType.GROUP, metadata.get(connection, "identity"))
     sent = produce(own_broker.address, topic, normal[:10])
-    client = {
-        "security_protocol": "SASL_SSL",
-        "ssl_cafile": own_broker.certificate,
-        "sasl_mechanism": "PLAIN",
-        "sasl_plain_username": "agent",
-    }
-    with pytest.raises(StreamError, match=r"cannot connect") as refusal:
-        drain(
-            lite,
-            (own_broker.secure, topic),
-            kafka_client=client | {"sasl_plain_password": "wrong!", "bootstrap_timeout_ms": 2000},
-        )
-    assert "wrong!" not in str(refusal.value)
-    drain(
-        lite, (own_broker.secure, topic), baseline, kafka_client=client | {"sasl_plain_password": "hunter2"}
-    )
+    client = {"security_protocol": "SASL_SSL", "ssl_cafile": str(own_broker.folder / "ca.pem")}
+    if mechanism == "OAUTHBEARER":
+        client |= {"sasl_mechanism": mechanism, "sasl_oauth_token_provider": f"{__name__}:token"}
+    elif mechanism:
+        client |= {
+            "sasl_mechanism": mechanism,
+            "sasl_plain_username": "agent",
+            "sasl_plain_password": "hunter2",
+        }
+    else:
+        client |= {"security_protocol": "SSL", "ssl_certfile": str(own_broker.folder / "both.pem")}
+    source = own_broker.secure[client["security_protocol"]], topic
+    if mechanism == "PLAIN":
+        with pytest.raises(StreamError, match=r"cannot connect") as refusal:
+            drain(
+                lite,
+                source,
+                kafka_client=client | {"sasl_plain_password": "wrong!", "bootstrap_timeout_ms": 2000},
+            )
+        assert "wrong!" not in str(refusal.value)
+    drain(lite, source, baseline, kafka_client=client)
     assert places(lite) == sent
 
 
-def test_a_broker_that_is_down_is_not_a_silent_camera(pg, own_broker, baseline, normal):
-    topic = create_topic(own_broker.address)
-    with live(pg, (own_broker.address, topic), baseline, rules=[{"kind": "silent", "after": "5s"}]):
+def test_a_fetch_that_takes_longer_than_other_requests_may_is_not_thrown_away(
+    lite, own_broker, baseline, normal, monkeypatch
+):
+    topic = create_topic(own_broker.address, partitions=1)
+    sent = produce(own_broker.address, topic, [each + bytes(200_000) for each in normal[:20]])
+    monkeypatch.setattr("oddframe.inputs.kafka._TIMEOUT_MS", 1500)
+    monkeypatch.setattr(own_broker.link, "bytes_a_second", 800_000)
+    drain(lite, (own_broker.link.address, topic), baseline)
+    assert places(lite) == sent
+
+
+def test_a_broker_that_is_down_is_waited_for_and_is_not_a_silent_camera(
+    pg, lite, own_broker, baseline, normal, monkeypatch
+):
+    topic, metrics, late_metrics = create_topic(own_broker.address), Metrics(), Metrics()
+    source, quick = (own_broker.address, topic), {"bootstrap_timeout_ms": 1000}
+    with live(pg, source, baseline, metrics, rules=[{"kind": "silent", "after": "5s"}]):
         sent = produce(own_broker.address, topic, normal[:100])
         own_broker.kill()
-        time.sleep(12)
-        assert query(pg, "SELECT kind, evidence FROM alerts") == []
-        own_broker.start()
+        with live(lite, source, baseline, late_metrics, kafka_client=quick):
+            time.sleep(12)
+            assert query(pg, "SELECT kind, evidence FROM alerts") == []
+            wait_until(lambda: "cannot be reached" in (metrics.unready() or ""))
+            assert "cannot be reached" in late_metrics.unready()
+            monkeypatch.setattr("oddframe.service.metrics._STALLED_AFTER", 10)
+            assert late_metrics.stalled() is None
+            own_broker.start()
+            wait_until(lambda: count(lite) == 100 and late_metrics.unready() is None)
         sent += produce(own_broker.address, topic, normal[100:200])
         wait_until(lambda: count(pg) >= len(sent))
         # Now it really has stopped.

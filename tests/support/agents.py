@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from kafka import KafkaProducer
 
 from oddframe.config.settings import Settings
+from oddframe.inputs.cameras import CameraStream
 from oddframe.inputs.folder import FolderStream
 from oddframe.inputs.kafka import KafkaStream
 from oddframe.service.agent import Agent
@@ -65,7 +66,9 @@ def toml(path, **keys):
 def _stream(db, settings, source, until_idle):
     if isinstance(source, tuple):
         return KafkaStream(db, settings, source[0], source[1:], None, until_idle=until_idle)
-    return FolderStream(db, settings, source)
+    if isinstance(source, dict):
+        return CameraStream(db, settings, source)
+    return FolderStream(db, settings, source, until_idle=until_idle)
 
 
 def drain(db, source, baseline=None, **tables):

@@ -42,21 +42,25 @@ def _jars():
 class JarBroker:
     """One KRaft node from Apache's own jars, which a test may kill and start again."""
 
-    def __init__(self, folder, port=None, **properties):
+    def __init__(self, folder, port=None, listeners=None, **properties):
+        """`listeners` has more of them by name, each as (protocol, address, the address that clients are told)."""
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self._folder = Path(folder)
         controller = f"127.0.0.1:{free_port()}"
-        extra_listener = properties.pop("extra_listener", None)
-        listeners = ",".join(filter(None, [f"PLAINTEXT://{self.address}", extra_listener]))
+        listeners = {"PLAINTEXT": ("PLAINTEXT", self.address, self.address)} | (listeners or {})
+        protocols, bound, told = (
+            ",".join(f"{name}{colon}{each[part]}" for name, each in listeners.items())
+            for part, colon in enumerate((":", "://", "://"))
+        )
         properties = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
-            "listeners": f"{listeners},CONTROLLER://{controller}",
-            "advertised.listeners": listeners,
+            "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",
+            "listeners": f"{bound},CONTROLLER://{controller}",
+            "advertised.listeners": told,
             "log.dirs": self._folder / "log",
             "message.max.bytes": 32 << 20,
             "offsets.topic.replication.factor": 1,

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,7 +67,7 @@ def command(
 ) -> None:
     """Learn what normal looks like from IMAGES.
 
-    IMAGES are files, folders, or .npy and .npz stacks. Give a camera's frames in time order.
+    IMAGES are files, folders, videos, or .npy and .npz stacks. Give a camera's frames in time order.
     """
     budget = Budget(time_budget and time_budget * (1 - _MARGIN) - _OUTSIDE_SECONDS)
     check_output(out, images)
@@ -74,7 +75,7 @@ def command(
 
     from oddframe.imaging.inputs import find_images
 
-    found, unreadable = find_images(images), 0
+    found, unreadable = find_images(images, settings().video.fps, partial(click.echo, err=True)), 0
 
     from oddframe.baselines.file import DEFAULT_BACKBONE
     from oddframe.baselines.fitting.images import fit_images

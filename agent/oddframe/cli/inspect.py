@@ -100,4 +100,5 @@ def _described(frame: Frame, form: str | None) -> str:
 
 def _toml(value: object) -> str:
     """Strings, numbers and lists of them are written in TOML as they are in JSON."""
-    return json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)

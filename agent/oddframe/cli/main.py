@@ -7,6 +7,7 @@ import click
 
 from oddframe.cli.configured import configured
 from oddframe.errors import OddframeError
+from oddframe.text import printable
 
 _MODULES = [
     *("demo", "fit", "score", "evaluate", "sample", "explain"),
@@ -24,7 +25,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except OddframeError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
 
 
 @click.group(

@@ -1,4 +1,5 @@
 import gc
+import re
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +11,8 @@ from oddframe.cli.logs import log_format_option, log_level_option, start_logging
 from oddframe.cli.options import PATH, allow_host_option, db_option, device_option, host_option, token_option
 from oddframe.cli.serve import host_names
 
+CAMERA_URL = re.compile(r"(rtsps?|https?)://\S+", re.IGNORECASE)
+
 
 @click.command("run")
 @click.option("--kafka", metavar="HOST:PORT", help="Bootstrap servers, separated by commas.")
@@ -19,6 +22,13 @@ from oddframe.cli.serve import host_names
     "--folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Watch this folder instead of Kafka.",
+)
+@click.option(
+    "--camera",
+    "cameras",
+    multiple=True,
+    metavar="NAME=URL",
+    help="Read this RTSP or HTTP camera instead. May be repeated.",
 )
 @click.option("--baseline", type=PATH, help="For each source in this input. Without it, each learns its own.")
 @db_option
@@ -42,6 +52,7 @@ def command(
     topics: tuple[str, ...],
     group: str | None,
     folder: Path | None,
+    cameras: tuple[str, ...],
     baseline: Path | None,
     db: str,
     until_idle: bool,
@@ -55,12 +66,16 @@ def command(
     log_level: str,
 ) -> None:
     """Score a stream of images, store the scores and raise alerts."""
-    if folder and (kafka or topics):
+    urls = _camera_urls(cameras)
+    inputs = {"a folder": folder, "Kafka": kafka or topics, "cameras": urls}
+    if len(chosen := [name for name, value in inputs.items() if value]) > 1:
         raise click.UsageError(
-            "both a folder and Kafka are set, by flags, variables or the settings file; an agent reads one"
+            f"both {chosen[0]} and {chosen[1]} are set, by flags, variables or the settings file; an agent reads one"
         )
-    if not folder and not (kafka and topics):
-        raise click.UsageError("give either --kafka and --topic, or --folder")
+    if not (folder or urls or (kafka and topics)):
+        raise click.UsageError("give either --kafka and --topic, or --folder, or --camera")
+    if urls and until_idle:
+        raise click.UsageError("cameras are never drained, so --until-idle cannot go with --camera")
     start_logging(log_format, log_level)
     from oddframe.baselines.file import Baseline
     from oddframe.inputs.stream import Stream
@@ -78,16 +93,21 @@ def command(
             resources.enter_context(
                 serving(database, host=host, port=port, token=token, metrics=metrics, names=names)
             )
-        if folder:
+        if urls:
+            from oddframe.inputs.cameras import CameraStream
+
+            stream: Stream = CameraStream(database, tables, urls)
+        elif folder:
             from oddframe.inputs.folder import FolderStream
 
-            stream: Stream = FolderStream(database, tables, folder)
+            stream = FolderStream(database, tables, folder, until_idle=until_idle)
         else:
             from oddframe.inputs.kafka import KafkaStream
 
             stream = KafkaStream(database, tables, str(kafka), topics, group, until_idle=until_idle)
-        # It joins the group and reads ahead while torch is being imported.
-        resources.enter_context(stream)
+        # It joins the group and reads ahead while torch is being imported. A camera's frames could not wait.
+        if not urls:
+            resources.enter_context(stream)
         from oddframe.service.agent import Agent
 
         agent = Agent(
@@ -102,4 +122,20 @@ def command(
             signal.signal(number, drain)
         # Or every full collection would walk the million objects that importing torch has made.
         gc.freeze()
+        if urls:
+            resources.enter_context(stream)
         agent.run(stream, until_idle=until_idle)
+
+
+def _camera_urls(cameras: tuple[str, ...]) -> dict[str, str]:
+    """An error never quotes a value, which may hold a password."""
+    urls: dict[str, str] = {}
+    for number, camera in enumerate(cameras, 1):
+        name, _, url = map(str.strip, camera.partition("="))
+        if not name or "://" in name or not CAMERA_URL.fullmatch(url):
+            raise click.UsageError(
+                f"camera {number} is not like gate=rtsp://host/path or gate=http://host/path"
+            )
+        if urls.setdefault(name, url) != url:
+            raise click.UsageError(f"two cameras are called {name!r}")
+    return urls

@@ -1,4 +1,4 @@
-"""The [images] table: how pixels are read and measured."""
+"""The [images] and [video] tables: how pixels are read and measured."""
 
 from typing import Annotated, Literal, TypeAlias, get_args
 
@@ -41,3 +41,8 @@ class ImageSettings(Section):
     max_bytes: int = Field(256 * 2**20, gt=0)
     timeout: Annotated[Duration, Field(gt=0)] = 30.0
     """How long one image may keep a worker."""
+
+
+class VideoSettings(Section):
+    fps: float = Field(2.0, ge=1e-5, le=1000)
+    """How many frames to take from each second of a video or a camera's stream."""

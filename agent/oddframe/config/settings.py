@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from oddframe.config.base import Section
 from oddframe.config.envelope import EnvelopeSettings
-from oddframe.config.images import ImageSettings
+from oddframe.config.images import ImageSettings, VideoSettings
 from oddframe.config.receivers import LogSettings, NotifySettings, ReceiverSettings
 from oddframe.config.rules import Rule, with_defaults
 from oddframe.config.service import (
@@ -50,6 +50,7 @@ class Settings(Section):
     kafka_client: dict[str, Any] = Field({}, repr=False)
     envelope: EnvelopeSettings = EnvelopeSettings()
     images: ImageSettings = ImageSettings()
+    video: VideoSettings = VideoSettings()
     intake: IntakeSettings = IntakeSettings()
     batch: BatchSettings = BatchSettings()
     learn: LearnSettings = LearnSettings()

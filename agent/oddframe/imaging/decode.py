@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.formats import describe_other, image_format
+from oddframe.imaging.inputs import is_video_name
 from oddframe.imaging.pixels import as_rgb, check_size, upright
 from oddframe.imaging.readers import READERS
 from oddframe.records import Payload
@@ -22,6 +23,8 @@ def decode(image: Payload | Path, settings: ImageSettings, bit_depth: int | None
             raise ImageError(f"an array of shape {image.shape} is not (height, width) or (height, width, 3)")
         check_size(image.shape[1], image.shape[0], settings.max_pixels)
         return as_rgb(image, bit_depth)
+    if isinstance(image, Path) and is_video_name(image.name):
+        raise ImageError("it is a video that is damaged, unfinished or cannot be read")
     data = _read(image, settings) if isinstance(image, Path) else bytes(image)
     _check_bytes(len(data), settings)
     name = image_format(data)

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -17,12 +18,19 @@ _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _EXIF, _SCAN = 0xE1, 0xDA
 _END = b"\xff\xd9"
+# The end marker, or any other that cannot come within or between scans.
+_AFTER_SCANS = re.compile(rb"\xff[^\0\xff\xd0-\xd7\xc4\xcc\xda\xdb\xdd\xe0-\xef\xfe]")
+# Data for the rest of a scan, and for the next restart interval whatever its number.
+_FILLER = b"".join(b"\xb5\x6d" * 16 + bytes([0xFF, marker]) for marker in (*range(0xD0, 0xD8), 0xD0))
 # The warnings that mean lost pixels. Others, such as padding before a marker, are usual from cameras.
 _DAMAGE = re.compile("premature end|bad (huffman|arithmetic) code|instead of RST|progression", re.IGNORECASE)
+# The data of a whole file may itself end in a zero or two.
+_KEPT_ZEROS = 2
 
 
 def read_jpeg(data: bytes, max_pixels: int) -> Decoded:
-    header, orientation, scan = None, None, len(data)
+    data = data[data.index(b"\xff\xd8") :]
+    header, orientation, scan = None, None, None
     for marker, start, end in _segments(data):
         if marker in _FRAME_MARKERS:
             header = struct.unpack_from(">BHHB", data, start)
@@ -32,20 +40,38 @@ def read_jpeg(data: bytes, max_pixels: int) -> Decoded:
         elif marker == _SCAN:
             scan = end
             break
-    if header is None or data.rfind(_END, scan) < 0:
-        raise ImageError("it is truncated: the data stops before the end-of-image marker")
+    if header is None or scan is None:
+        raise ImageError("it is truncated: the data stops before the pixels")
     bits, _, _, channels = header
-    try:
-        samples = simplejpeg.decode_jpeg(data, "GRAY" if channels == 1 else "RGB", strict=True)
-    except ValueError as error:
-        if _DAMAGE.search(str(error)):
-            raise ImageError(f"it is truncated or corrupt ({error})") from None
-        # This binding also reads 12 bits and unusual subsampling, but keeps libjpeg's warnings to itself.
+    samples = _strictly(data, channels) if data.rfind(_END, scan) > 0 else None
+    if samples is None:
+        data = _scans(data, scan) + _END
+        # libjpeg tells only of its first warning. If what follows the data changes the picture, the data ran out.
+        # This binding also reads 12 bits and unusual subsampling.
         samples = imagecodecs.jpeg8_decode(data)
+        if not np.array_equal(samples, imagecodecs.jpeg8_decode(data[:-2] + _FILLER + _END)):
+            raise ImageError("it is truncated: the data stops before the last pixel")
     if channels == 4:
         # Pillow knows which writers store their inks inverted.
         samples = np.asarray(Image.open(io.BytesIO(data), formats=["JPEG"]).convert("RGB"))
     return Decoded(scaled(samples, bits) if 8 < bits < 16 else samples, orientation)
+
+
+def _strictly(data: bytes, channels: int) -> Any:
+    """None if libjpeg stopped at something that may be harmless."""
+    try:
+        return simplejpeg.decode_jpeg(data, "GRAY" if channels == 1 else "RGB", strict=True)
+    except ValueError as error:
+        if _DAMAGE.search(str(error)):
+            raise ImageError(f"it is truncated or corrupt ({error})") from None
+        return None
+
+
+def _scans(data: bytes, scan: int) -> bytes:
+    """The file up to the end of its last scan. Zeros that fill up a cut file would decode as pixels."""
+    if found := _AFTER_SCANS.search(data, scan):
+        return data[: found.start()]
+    return data[: len(data.rstrip(b"\0")) + _KEPT_ZEROS].rstrip(b"\xff")
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:

@@ -83,6 +83,17 @@ def _jpeg2000(data: bytes, max_pixels: int) -> Decoded:
     return Decoded(scaled(samples, bits) if 8 < bits < 16 and samples.dtype == np.uint16 else samples)
 
 
+def _heic(data: bytes, max_pixels: int) -> Decoded:
+    try:
+        import pillow_heif
+    except ImportError:
+        raise ImageError("HEIC needs an extra: install oddframe[heic]") from None
+    # The library turns the picture upright by itself.
+    image = pillow_heif.open_heif(data)
+    check_size(image.size[0], image.size[1], max_pixels)
+    return Decoded(np.array(image))
+
+
 def _pillow(plugin: str, data: bytes, max_pixels: int) -> Decoded:
     return from_pillow(_opened(plugin, data, max_pixels))
 
@@ -115,6 +126,7 @@ READERS: dict[str, Callable[[bytes, int], Decoded]] = {
     "GIF": partial(_pillow, "GIF"),
     "BMP": partial(_pillow, "BMP"),
     "AVIF": partial(_pillow, "AVIF"),
+    "HEIC": _heic,
     "PNM": _pnm,
     "JPEG 2000": _jpeg2000,
     "JPEG XL": read_jpegxl,

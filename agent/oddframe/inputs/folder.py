@@ -1,134 +1,338 @@
-"""Reads the images that appear in a folder. Each sub-folder is a source."""
+"""Reads the images and video segments that appear in a folder.
 
+A listing finds the files that have no row yet. Each then waits until it is whole and can be read, so that neither a
+slow writer nor an outage becomes a reject.
+"""
+
+import math
 import os
-import re
 import time
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from natsort import natsort_keygen
+import structlog
 
 from oddframe.config.settings import Settings
-from oddframe.imaging.inputs import is_hidden, is_image_name
-from oddframe.inputs.stream import Batch, Mark, Stream
+from oddframe.errors import ConfigError, ImageError, InputError, StreamError
+from oddframe.imaging.formats import has_ending, image_format
+from oddframe.imaging.inputs import frame_id, is_video_name
+from oddframe.imaging.pool import Pool
+from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.imaging.video import video_jpegs, video_seconds
+from oddframe.inputs.listing import File, Listing, in_time_order, storable
+from oddframe.inputs.stream import Mark, Stream
 from oddframe.records import NO_PARTITION, Message, Position, Progress
 from oddframe.store import watermarks
 from oddframe.store.database import Database
 
-# A file is read once two scans this far apart find it unchanged: it may still be being written.
-_SETTLE = 0.5
-# Listing, unlike inotify, works on network mounts. A large folder is listed less often, to keep to this duty.
-_SCAN_DUTY = 0.02
-_natural = natsort_keygen()
+log = structlog.get_logger()
+
+_LOOK_EVERY_SECONDS = 0.5
+# Listing, unlike inotify, works on network mounts. A large folder is listed less often, to keep to this CPU share.
+_LISTING_DUTY, _LIST_AT_LEAST_EVERY_SECONDS = 0.03, 30.0
+# How long a writer may stall before its part of a file is rejected. With --until-idle, none is expected.
+_STALL_SECONDS, _LAST_STALL_SECONDS = 20.0, 3.0
+# How long files that cannot be read, and how long any others, may keep the rules waiting.
+_OUTAGE_SECONDS, _LONGEST_HOLD_SECONDS = 20.0, 3600.0
+# A file is remembered for this long after it has gone, in case its folder comes back.
+_REMEMBER_SECONDS = 3600.0
+# A source's next segment is waited for until this many of its segments' lengths have passed.
+_SEGMENT_SLACK = 2.0
+_SHORTEST_SIGNATURE_BYTES = 12
+_MOST_TOLD = 1000
 
 
-class _File(NamedTuple):
-    path: str
+@dataclass(slots=True)
+class _Waiting:
+    file: File
     source: str
-    modified: float
-    stamp: int
+    absent_at: float
+    """The time of the last listing that did not have it."""
+    found_at: float
+    grew_at: float
+    largest: int = 0
+    changes: int = 0
+    steady: bool = False
+    """The last two looks found it the same."""
+    failing_since: float = math.inf
+    """When it first could not be read."""
 
-
-def storable(path: str) -> str:
-    """A file's name need not be valid text, but a database's text must be."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    def is_lost(self, now: float) -> bool:
+        return now - self.failing_since > _OUTAGE_SECONDS
 
 
 class FolderStream(Stream):
-    def __init__(self, db: Database, settings: Settings, folder: Path) -> None:
+    def __init__(self, db: Database, settings: Settings, folder: Path, *, until_idle: bool = False) -> None:
         """Passes over the files that the database has rows for."""
         super().__init__(settings.batch)
-        self._folder, self._max_bytes = folder.resolve(), settings.images.max_bytes
-        self._name = storable(str(self._folder))
-        self._latest: dict[str, float] = {}
+        self._settings, self._root, self._until_idle = settings, str(folder.resolve()), until_idle
+        self._name, self._prefix = storable(self._root), self._root.rstrip(os.sep) + os.sep
+        self._patience = _LAST_STALL_SECONDS if until_idle else _STALL_SECONDS
         with db.read() as connection:
-            self._known = watermarks.known_files(connection, self._name.rstrip(os.sep) + os.sep)
+            self._known = watermarks.known_files(connection, storable(self._prefix))
             self._reached = watermarks.floors(connection).get(self._name, 0.0)
-
-    def commit(self, batch: Batch) -> None:
-        """A file's row is all the record there is."""
+        self._by_stamp = {stamp: name for name, stamp in self._known.items()}
+        self._missing: set[str] = set()
+        self._waiting: dict[str, _Waiting] = {}
+        self._told: set[tuple[object, ...]] = set()
+        self._listed_at, self._forgot_at, self._failing_since = 0.0, 0.0, math.inf
+        # By source: the time of its last frame, the file that it overwrites, and its last segment's end and length.
+        self._latest: dict[str, float] = {}
+        self._overwritten: dict[str, str] = {}
+        self._segments: dict[str, tuple[float, float]] = {}
 
     def covers(self, origin: str) -> bool:
         return Path(origin).is_relative_to(self._name)
 
     def _read(self) -> None:
         self._put(Mark(progress=[Progress(self._name)]))
-        unsettled: set[_File] = set()
-        previous_scan = 0.0
-        while not self._closing.is_set():
-            scanned_at, began = time.time(), time.thread_time()
-            found = {storable(file.path): file for file in self._scan(str(self._folder), None, frozenset())}
-            cost = time.thread_time() - began
-            new = {file for name, file in found.items() if self._known.get(name) != file.stamp}
-            for file in self._in_time_order(new & unsettled):
-                while self._full() and not self._closing.wait(0.01):
-                    pass
-                if self._closing.is_set():
-                    return
-                self._deliver(file, scanned_at)
-            unsettled = new - unsettled
-            gone = self._known.keys() - found.keys()
+        list_at = 0.0
+        with Pool(self._settings.images, 1) as self._trial_decoder:
+            while not self._closing.is_set():
+                # Files that have long been unreadable are tried only as often as the folder is listed.
+                now, listing = time.time(), time.monotonic() >= list_at
+                paths = [path for path, each in self._waiting.items() if listing or not each.is_lost(now)]
+                self._look_again(paths)
+                if listing:
+                    began = time.thread_time()
+                    if not self._list():
+                        self._put(Mark([Progress(self._name)], outage=True))
+                        self._closing.wait(2 * _LOOK_EVERY_SECONDS)
+                        continue
+                    pause = (time.thread_time() - began) / _LISTING_DUTY
+                    list_at = time.monotonic() + min(pause, _LIST_AT_LEAST_EVERY_SECONDS)
+                looked = filter(None, map(self._waiting.get, {*paths, *self._overwritten.values()}))
+                for file in in_time_order(
+                    (each.source, each.file) for each in filter(self._is_ready, looked)
+                ):
+                    if not self._wait_for_room():
+                        return
+                    self._try(file)
+                self._report()
+                self._closing.wait(_LOOK_EVERY_SECONDS)
+
+    def _list(self) -> bool:
+        """Says whether the folder could be listed."""
+        now, listing = time.time(), Listing(self._root)
+        for path, cause in listing.failures.items():
+            self._tell("cannot list a folder; trying again", path=storable(path), error=cause)
+        if self._root in listing.failures:
+            self._failing_since = min(self._failing_since, now)
+            if self._until_idle and now - self._failing_since > _OUTAGE_SECONDS:
+                raise StreamError(f"cannot list {self._name}: {listing.failures[self._root]}")
+            for waiting in self._waiting.values():
+                waiting.failing_since = math.inf
+            return False
+        self._failing_since = math.inf
+        for suffix in listing.other_suffixes:
+            self._tell("passing over files that are named like no image or video", suffix=storable(suffix))
+        for file in (*listing.images, *self._videos(listing)):
+            if self._known.get(storable(file.path)) != file.stamp and file.path not in self._waiting:
+                # A file server's clock may be wrong, so only a file that was here from the start counts as old.
+                self._enqueue(file, now if self._listed_at else min(now, file.modified))
+        self._forget(listing, now)
+        self._listed_at = now
+        return True
+
+    def _videos(self, listing: Listing) -> list[File]:
+        """Those of the sources that have no images. Beside snapshots, a recorder's clips show the same moments."""
+        if not listing.videos:
+            return []
+        sources = {file: self._source(file.path) for file in listing.videos}
+        mixed = {self._source(file.path) for file in listing.images} & {*sources.values()}
+        for source in mixed:
+            self._tell("passing over the videos of a source that has images", source=source)
+        videos = [file for file, source in sources.items() if source not in mixed]
+        if not self._listed_at:
+            read = (file for file in videos if storable(file.path) in self._known)
+            for source, file in {
+                sources[each]: each for each in sorted(read, key=lambda f: f.modified)
+            }.items():
+                with suppress(OSError, InputError, ConfigError):
+                    self._segments[source] = file.modified, video_seconds(Path(file.path))
+        return videos
+
+    def _forget(self, listing: Listing, now: float) -> None:
+        """An empty folder may be a share that is not mounted, so it makes nothing forgotten."""
+        present = {storable(file.path) for file in (*listing.images, *listing.videos)}
+        self._missing -= present
+        for path, waiting in list(self._waiting.items()):
+            if waiting.is_lost(now) and storable(path) not in present:
+                del self._waiting[path]
+                self._tell("files went away before they could be read", source=waiting.source)
+        if present and now - self._forgot_at > _REMEMBER_SECONDS:
+            unseen = tuple(map(storable, listing.failures))
+            missing = {name for name in self._known.keys() - present if not name.startswith(unseen)}
+            self._by_stamp = {stamp: name for name, stamp in self._known.items()}
+            gone = missing if self._until_idle else missing & self._missing
             for name in gone:
                 del self._known[name]
-            self._reached = max(self._reached, previous_scan)
-            progress = Progress(self._name, self._reached, previous_scan)
-            self._put(Mark([progress], gone=list(gone), lag=len(unsettled), drained=not unsettled))
-            previous_scan = scanned_at
-            self._closing.wait(_SETTLE if unsettled else min(max(_SETTLE, cost / _SCAN_DUTY), 30))
+            self._put(Mark(files=[(name, None) for name in gone]))
+            self._missing, self._forgot_at = missing - gone, now
+            self._told.clear()
 
-    def _scan(self, folder: str, source: str | None, above: frozenset[str]) -> Iterator[_File]:
-        if (real := os.path.realpath(folder)) in above:
-            return
-        try:
-            entries = [entry for entry in os.scandir(folder) if not is_hidden(entry.name)]
-        except OSError:
-            return
-        for entry in entries:
+    def _enqueue(self, file: File, grew_at: float) -> None:
+        self._waiting[file.path] = _Waiting(
+            file, self._source(file.path), self._listed_at, time.time(), grew_at, file.size
+        )
+
+    def _look_again(self, paths: Iterable[str]) -> None:
+        """At the few files that are changing, which costs far less than a listing."""
+        now = time.time()
+        for path in {*paths, *self._overwritten.values()}:
+            waiting = self._waiting.get(path)
             try:
-                if entry.is_dir():
-                    yield from self._scan(entry.path, source or entry.name, above | {real})
-                elif is_image_name(entry.name) and entry.is_file():
-                    status = entry.stat()
-                    stamp = zlib.crc32(b"%d" % status.st_size) ^ status.st_mtime_ns % 2**63
-                    yield _File(entry.path, source or self._folder.name, status.st_mtime, stamp)
+                file = File.of(path, Path(path).stat())
             except OSError:
+                if waiting:
+                    waiting.failing_since = min(waiting.failing_since, now)
                 continue
+            if waiting:
+                waiting.steady, waiting.file = file == waiting.file, file
+                waiting.changes += not waiting.steady
+                if file.size > waiting.largest:
+                    waiting.largest, waiting.grew_at = file.size, now
+            elif self._known.get(storable(path)) != file.stamp:
+                self._enqueue(file, now)
 
-    def _in_time_order(self, files: set[_File]) -> list[_File]:
-        """Numbered files are a sequence, whatever a copy did to their times; others go by their times."""
-        sequences = defaultdict(list)
-        for file in files:
-            sequences[file.source, re.sub(r"\d+", "0", file.path)].append(file)
-        timed = [
-            file._replace(modified=modified)
-            for sequence in sequences.values()
-            for file, modified in zip(
-                sorted(sequence, key=lambda file: _natural(file.path)),
-                sorted(file.modified for file in sequence),
-                strict=True,
-            )
-        ]
-        return sorted(timed, key=lambda file: file.modified)
+    def _is_ready(self, waiting: _Waiting) -> bool:
+        if is_video_name(waiting.file.path):
+            return waiting.steady and time.time() - waiting.grew_at > self._patience / 2
+        # A latest.jpg may never stand still.
+        return waiting.steady or waiting.changes > 1 or storable(waiting.file.path) in self._known
 
-    def _deliver(self, file: _File, scanned_at: float) -> None:
-        value = error = None
+    def _try(self, file: File) -> None:
+        """A file that cannot be read yet goes on waiting."""
+        waiting, name = self._waiting[file.path], storable(file.path)
         try:
-            with Path(file.path).open("rb") as opened:
-                if (size := os.fstat(opened.fileno()).st_size) > self._max_bytes:
-                    error = f"the file has {size} bytes, over images.max_bytes ({self._max_bytes})"
-                else:
-                    value = opened.read()
-        except OSError as failure:
-            error = f"cannot read the file: {failure.strerror}"
-        # Rising strictly, so that files of one instant keep their order.
-        sent_at = max(min(file.modified, scanned_at), self._latest.get(file.source, 0.0) + 2e-6)
-        self._latest[file.source] = sent_at
-        self._reached = max(self._reached, sent_at)
+            if self._was_renamed(waiting):
+                self._put(self._done(waiting.file))
+            elif is_video_name(name):
+                self._read_video(file, waiting)
+            else:
+                self._read_image(file, waiting)
+        except (OSError, ConfigError) as error:
+            waiting.failing_since = min(waiting.failing_since, time.time())
+            cause = getattr(error, "strerror", None) or str(error)
+            self._tell("cannot read files; trying again", source=waiting.source, error=cause)
+
+    def _was_renamed(self, waiting: _Waiting) -> bool:
+        """Where times are in whole seconds, two files of one size may share a stamp."""
+        old = self._by_stamp.get(waiting.file.stamp)
+        if not old or not waiting.file.modified % 1 or self._source(old) != waiting.source:
+            return False
+        try:
+            return old == waiting.file.path or File.of(old, Path(old).stat()).stamp != waiting.file.stamp
+        except FileNotFoundError:
+            return True
+
+    def _read_image(self, file: File, waiting: _Waiting) -> None:
+        limit = self._settings.images.max_bytes
+        if file.size > limit:
+            if waiting.steady:
+                error = f"the file has {file.size} bytes, over images.max_bytes ({limit})"
+                self._put(self._message(file, waiting.source, error=error), self._done(file))
+            return
+        with Path(file.path).open("rb") as opened:
+            before = File.of(file.path, os.fstat(opened.fileno()))
+            value = opened.read(min(before.size, limit))
+            if before != File.of(file.path, os.fstat(opened.fileno())) or len(value) != before.size:
+                return
+        if before.stamp != file.stamp:
+            file, waiting.steady = before, False
+        if time.time() - waiting.grew_at > self._patience or self._is_finished(value, waiting.steady):
+            if storable(file.path) in self._known:
+                self._overwritten[waiting.source] = file.path
+            self._put(self._message(file, waiting.source, value), self._done(file))
+
+    def _is_finished(self, value: bytes, steady: bool) -> bool:
+        if has_ending(value):
+            return True
+        if not image_format(value):
+            return steady and len(value.rstrip(b"\0")) >= _SHORTEST_SIGNATURE_BYTES
+        # Windows copies into a file that has its full size from the start.
+        if not steady and value.endswith(bytes(4096)):
+            return False
+        (result,) = self._trial_decoder.map([value], Preprocessing(compressors=()))
+        return not isinstance(result, ImageError)
+
+    def _read_video(self, file: File, waiting: _Waiting) -> None:
+        """It was last written at its end. If it grows later, the frames that have rows are known by their content."""
+        path, source, count = Path(file.path), waiting.source, 0
+        try:
+            length, end = video_seconds(path), min(file.modified, time.time())
+            for count, (seconds, jpeg) in enumerate(video_jpegs(path, self._settings.video.fps), 1):
+                if not self._wait_for_room():
+                    return
+                frame = file._replace(modified=end - length + seconds, stamp=zlib.crc32(jpeg))
+                message = self._message(frame, source, jpeg, count, frame_id(storable(file.path), seconds))
+                self._put(message, Mark([Progress(self._name, self._reached)]))
+            if not count:
+                raise InputError("no frame of the video can be decoded")
+            self._segments[source] = end, length
+            self._put(self._done(file))
+        except InputError as error:
+            # An MP4 file cannot be opened until it is finished, and its writer may pause for long.
+            if time.time() - waiting.grew_at > self._patience + self._segments.get(source, (0, 0))[1]:
+                self._put(self._message(file, source, error=storable(str(error))), self._done(file))
+
+    def _message(
+        self,
+        file: File,
+        source: str,
+        value: bytes | None = None,
+        number: int = 0,
+        name: str | None = None,
+        error: str | None = None,
+    ) -> Message:
+        now, latest = time.time(), self._latest.get(source, -math.inf)
+        sent_at = min(file.modified, now)
+        if latest - 0.1 < sent_at <= latest:
+            # Files of one instant keep their order.
+            sent_at = latest + 2e-6
+        self._latest[source], self._reached = sent_at, min(max(self._reached, sent_at), now)
+        position = Position("file", storable(file.path), NO_PARTITION, number, file.stamp)
+        return Message(position, value, source.encode(), (), sent_at, self._reached, error, id=name)
+
+    def _done(self, file: File) -> Mark:
         name = storable(file.path)
-        self._known[name] = file.stamp
-        position = Position("file", name, NO_PARTITION, 0, file.stamp)
-        message = Message(position, value, storable(file.source).encode(), (), sent_at, self._reached, error)
-        self._put(message, Mark([Progress(self._name, self._reached)]))
+        self._known[name], self._by_stamp[file.stamp] = file.stamp, name
+        del self._waiting[file.path]
+        return Mark([Progress(self._name, self._reached)], files=[(name, file.stamp)])
+
+    def _report(self) -> None:
+        """Time stands still for the rules while frames are on their way, so that their source is not silent."""
+        now = time.time()
+        coming = [
+            each.absent_at
+            for each in self._waiting.values()
+            if not each.is_lost(now) and now - each.found_at < _LONGEST_HOLD_SECONDS
+        ]
+        recording = (end for end, length in self._segments.values() if now - end < _SEGMENT_SLACK * length)
+        complete_until = min(self._listed_at, now, *coming, *recording)
+        self._reached = min(max(self._reached, complete_until), now)
+        progress = Progress(self._name, self._reached, complete_until)
+        self._put(Mark([progress], lag=len(self._waiting), drained=not coming))
+
+    def _source(self, path: str) -> str:
+        """What `source_pattern` finds in the name or else the path; failing that, the first sub-folder."""
+        relative = storable(path.removeprefix(self._prefix))
+        first, slash, _ = relative.partition(os.sep)
+        source = first if slash else storable(Path(self._root).name)
+        if pattern := self._settings.envelope.source_pattern:
+            found = pattern.search(relative.rpartition(os.sep)[2]) or pattern.search(relative)
+            if found and (named := found[min(pattern.groups, 1)]):
+                return named
+            self._tell(
+                "envelope.source_pattern does not match some files, so they share a source", source=source
+            )
+        return source
+
+    def _tell(self, event: str, **details: object) -> None:
+        """Once an hour at most."""
+        if (key := (event, *details.values())) not in self._told and len(self._told) < _MOST_TOLD:
+            self._told.add(key)
+            log.warning(event, **details)

@@ -12,13 +12,16 @@ from typing import Any
 
 import structlog
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka.admin import OffsetSpec
+from kafka.record.default_records import DefaultRecordBatch
+from kafka.record.util import decode_varint
 from kafka.structs import MemberState, OffsetAndMetadata
 
 from oddframe.config.settings import Settings
 from oddframe.errors import StreamError
 from oddframe.inputs.partition import Partition
 from oddframe.inputs.stream import Batch, Mark, Stream
-from oddframe.kafka_client import connect, topic_ids
+from oddframe.kafka_client import Unreachable, connect, topic_ids
 from oddframe.records import Gap, Progress
 from oddframe.store import metadata, watermarks
 from oddframe.store.database import Database
@@ -28,6 +31,8 @@ log = structlog.get_logger()
 _CHECK_ENDS_EVERY = 1.0
 _CHECK_TOPICS_EVERY = 5.0
 _TIMEOUT_MS = 5000
+# A fetch that times out is asked for again from its start. This lets 16 MiB through a link of 150 kB/s.
+_FETCH_TIMEOUT_MS = 120_000
 _BUSY_FOR = 0.2
 _GATHER_BYTES, _LEAST_GATHER, _MOST_GATHER = 1 << 20, 0.01, 0.1
 # Waiting cannot mend these.
@@ -39,6 +44,20 @@ _FATAL = (
     errors.InconsistentGroupProtocolError,
     errors.FencedInstanceIdError,
 )
+
+
+def _read_record(batch: Any, read: Any = DefaultRecordBatch._read_msg) -> Any:
+    """Brokers take a header whose name is not UTF-8, and kafka-python would never get past it. It becomes "???"."""
+    while True:
+        try:
+            return read(batch)
+        except UnicodeDecodeError as error:
+            length, start = decode_varint(batch._buffer, batch._pos)
+            at = batch._buffer.rindex(name := error.object, start, start + length)
+            batch._buffer[at : at + len(name)] = b"?" * len(name)
+
+
+DefaultRecordBatch._read_msg = _read_record
 
 
 class _Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -77,13 +96,15 @@ class KafkaStream(Stream):
         self._partitions: dict[TopicPartition, Partition] = {}
         self._stored: dict[TopicPartition, OffsetAndMetadata] = {}
         self._committed: dict[TopicPartition, OffsetAndMetadata] = {}
-        self._admin = connect(KafkaAdminClient, servers, self._client, request_timeout_ms=2 * _TIMEOUT_MS)
+        self._admin: Any = None
+        self._consumer: Any = None
+        self._started = False
         try:
-            self._survey()
-            self._consumer = self._subscribe()
-        except StreamError:
-            self._admin.close()
-            raise
+            self._connect()
+        except Unreachable as error:
+            if until_idle:
+                raise
+            self._note_outage(error)
 
     def commit(self, batch: Batch) -> None:
         last = {(message.position.origin, message.position.partition): message for message in batch.messages}
@@ -99,6 +120,30 @@ class KafkaStream(Stream):
     def covers(self, origin: str) -> bool:
         return origin in self._topics
 
+    def _connect(self) -> None:
+        """With new clients: after some errors, the old consumer's poll() spins for ever."""
+        self._disconnect()
+        timeouts = dict.fromkeys(("request_timeout_ms", "bootstrap_timeout_ms"), 2 * _TIMEOUT_MS)
+        try:
+            self._admin = connect(KafkaAdminClient, self._servers, self._client, **timeouts)
+            self._survey()
+            self._consumer = self._subscribe()
+        except StreamError:
+            self._disconnect()
+            raise
+        self._started = True
+
+    def _disconnect(self) -> None:
+        if self._consumer:
+            self._consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
+        if self._admin:
+            self._admin.close()
+        self._consumer = self._admin = None
+
+    def _note_outage(self, error: Exception) -> None:
+        log.warning("cannot read from Kafka; trying again", error=str(error) or repr(error))
+        self._put(Mark(outage=True))
+
     def _subscribe(self) -> Any:
         consumer = connect(
             KafkaConsumer,
@@ -110,6 +155,7 @@ class KafkaStream(Stream):
             isolation_level="read_committed",
             fetch_max_bytes=max(self._limits.bytes, 1 << 20),
             max_partition_fetch_bytes=4 << 20,
+            request_timeout_ms=_FETCH_TIMEOUT_MS,
             # How long a killed replica's partitions wait for a new owner.
             session_timeout_ms=10_000,
             heartbeat_interval_ms=1000,
@@ -128,30 +174,21 @@ class KafkaStream(Stream):
         try:
             while not self._closing.is_set():
                 try:
-                    self._step()
+                    (self._step if self._consumer else self._connect)()
                 except _FATAL as error:
                     raise StreamError(f"Kafka refuses the group {self._group!r}: {error}") from error
                 except (errors.KafkaError, StreamError) as error:
-                    log.warning("cannot read from Kafka; trying again", error=str(error) or repr(error))
-                    if not self._reconnect():
-                        return
-            with contextlib.suppress(errors.KafkaError):
-                self._consumer.commit(self._owned_offsets(), _TIMEOUT_MS)
+                    # A topic that is missing from the start is mistyped; later, it is being re-created.
+                    if not (self._started or isinstance(error, Unreachable)):
+                        raise
+                    self._note_outage(error)
+                    self._disconnect()
+                    self._closing.wait(1)
+            if self._consumer:
+                with contextlib.suppress(errors.KafkaError):
+                    self._consumer.commit(self._owned_offsets(), _TIMEOUT_MS)
         finally:
-            self._consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
-            self._admin.close()
-
-    def _reconnect(self) -> bool:
-        """With a new consumer: after some errors, the old one's poll() spins for ever."""
-        self._consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
-        while not self._closing.wait(1):
-            try:
-                self._survey()
-                self._consumer = self._subscribe()
-                return True
-            except StreamError as error:
-                log.warning("cannot read from Kafka; trying again", error=str(error))
-        return False
+            self._disconnect()
 
     def _step(self) -> None:
         consumer = self._consumer
@@ -166,6 +203,9 @@ class KafkaStream(Stream):
             self._deliver(records)
         # A join that ends outside poll() is thrown away, so nothing else is done until it has ended.
         if not self._joined():
+            # Only to learn whether it is the broker that is away.
+            if time.monotonic() - self._surveyed_at > 6 * _CHECK_TOPICS_EVERY:
+                self._survey()
             # kafka-python 3.0 forgets a join that new metadata began, if a poll() times out in the middle of it.
             consumer._coordinator.request_rejoin()
             return
@@ -237,18 +277,25 @@ class KafkaStream(Stream):
         assigned = list(self._consumer.assignment())
         if any(partition not in self._partitions for partition in assigned):
             raise StreamError("the group has a partition that the broker does not list yet")
-        firsts = self._consumer.beginning_offsets(assigned, _TIMEOUT_MS) if assigned else {}
-        ends = self._ends(assigned)
+        firsts, ends = self._offsets(assigned, OffsetSpec.EARLIEST), self._offsets(assigned)
         gaps = []
         for partition in assigned:
             state = self._partitions[partition]
             offset = max(state.next_offset, self._committed_offset(partition))
+            if offset > ends[partition]:
+                log.error(
+                    "the group's offset is past the partition's end, as after a restore; "
+                    f"reading from its {'end' if self._from_end else 'start'}",
+                    feed=state.name,
+                    offset=offset,
+                    end=ends[partition],
+                )
+                offset = -1
             if offset < 0 and self._from_end:
                 offset = ends[partition]
             elif 0 <= offset < firsts[partition]:
                 gaps.append(Gap(state.name, offset, firsts[partition]))
-            if not firsts[partition] <= offset <= ends[partition]:
-                offset = firsts[partition]
+            offset = max(offset, firsts[partition])
             self._consumer.seek(partition, offset)
             state.next_offset = offset
         self._put(self._mark(assigned, gaps=gaps))
@@ -262,8 +309,15 @@ class KafkaStream(Stream):
             return -1
         return int(found.offset)
 
-    def _ends(self, partitions: Sequence[TopicPartition]) -> dict[TopicPartition, int]:
-        return dict(self._consumer.end_offsets(partitions, _TIMEOUT_MS)) if partitions else {}
+    def _offsets(
+        self, partitions: Sequence[TopicPartition], which: OffsetSpec = OffsetSpec.LATEST
+    ) -> dict[TopicPartition, int]:
+        """On the consumer's connection the answer would wait behind a fetch.
+
+        An end counts the messages behind another producer's open transaction, which are still to come.
+        """
+        found = self._admin.list_partition_offsets(dict.fromkeys(partitions, which))
+        return {partition: answer.offset for partition, answer in found.items()}
 
     def _check_ends(self) -> None:
         """poll() returns nothing both when all is read and when the broker is down. Asking tells them apart."""
@@ -271,7 +325,7 @@ class KafkaStream(Stream):
             self._survey()
         assigned = list(self._consumer.assignment())
         asked_at = time.time()
-        ends = self._ends(assigned)
+        ends = self._offsets(assigned)
         self._checked_at = time.monotonic()
         lag = 0
         for partition, end in ends.items():
@@ -288,7 +342,7 @@ class KafkaStream(Stream):
     def _others_drained(self, assigned: Sequence[TopicPartition]) -> bool:
         """Another replica may die before it finishes, and leave its partitions to this one."""
         self._survey()
-        ends = self._ends([partition for partition in self._partitions if partition not in assigned])
+        ends = self._offsets([partition for partition in self._partitions if partition not in assigned])
         return all(self._committed_offset(partition) >= end for partition, end in ends.items())
 
     def _owned_offsets(self) -> dict[TopicPartition, OffsetAndMetadata]:

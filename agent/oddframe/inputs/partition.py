@@ -1,5 +1,6 @@
 """How far one Kafka partition has been read, in offsets and in time."""
 
+import time
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,8 @@ class Partition:
 
     def read(self, record: Any, now: float) -> Message:
         sent_at = record.timestamp / 1000 if record.timestamp > 0 else now
+        # Our own clock may have been set back.
+        self.reached, self.complete_until = min(self.reached, now), min(self.complete_until, now)
         # The producer's clock is believed only between the previous arrival and now.
         if self.reached < sent_at <= now or not self.reached:
             self.reached = min(sent_at, now)
@@ -36,4 +39,4 @@ class Partition:
         self.next_offset = offset
         if self.goal and offset >= self.goal[1]:
             self.complete_until, self.goal = self.goal[0], None
-            self.reached = max(self.reached, self.complete_until)
+            self.reached = min(max(self.reached, self.complete_until), time.time())

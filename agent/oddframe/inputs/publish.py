@@ -13,6 +13,7 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from oddframe.errors import StreamError
+from oddframe.imaging.inputs import is_video_name
 from oddframe.kafka_client import connect, topic_ids
 from oddframe.records import Payload
 
@@ -81,5 +82,7 @@ def publish(
 
 def _encoded(image: Payload | Path) -> bytes:
     if isinstance(image, Path):
+        if is_video_name(image.name):
+            raise OSError("it is a video that is damaged, unfinished or cannot be read")
         return image.read_bytes()
     return image if isinstance(image, bytes) else bytes(imagecodecs.png_encode(image.copy()))

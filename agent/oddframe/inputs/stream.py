@@ -4,7 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -18,12 +18,18 @@ class Mark:
 
     progress: Sequence[Progress] = ()
     gaps: Sequence[Gap] = ()
-    gone: Sequence[str] = ()
-    """Files that no longer exist."""
+    files: Sequence[tuple[str, int | None]] = ()
+    """Each file that has been read to its end, with its stamp; or with None, one that no longer exists."""
     offsets: Mapping[Any, Any] = field(default_factory=dict)
     lag: int | None = None
     """How many messages were still to be read."""
     drained: bool = False
+    outage: bool = False
+    """The input cannot be reached, and the stream is waiting for it."""
+
+    @property
+    def gone(self) -> Any:
+        return self.files
 
 
 @dataclass(slots=True)
@@ -40,7 +46,9 @@ class Stream(ABC):
         self._changed = threading.Condition()
         self._closing = threading.Event()
         self._failure: Exception | None = None
-        self._reader = threading.Thread(target=self._guarded, name="oddframe-stream", daemon=True)
+        self._reader = threading.Thread(
+            target=self._guarded, args=(self._read,), name="oddframe-stream", daemon=True
+        )
 
     def __enter__(self) -> Self:
         self._reader.start()
@@ -77,8 +85,7 @@ class Stream(ABC):
             self._bytes -= size
             return batch
 
-    @abstractmethod
-    def commit(self, batch: Batch) -> None:
+    def commit(self, batch: Batch) -> None:  # noqa: B027 (for most inputs, the rows are all the record there is)
         """The batch is stored, and need not be read again."""
 
     @abstractmethod
@@ -89,9 +96,9 @@ class Stream(ABC):
     def _read(self) -> None:
         """Fill the queue until closing."""
 
-    def _guarded(self) -> None:
+    def _guarded(self, work: Callable[..., None], *arguments: object) -> None:
         try:
-            self._read()
+            work(*arguments)
         except Exception as error:
             with self._changed:
                 self._failure = error
@@ -110,6 +117,12 @@ class Stream(ABC):
 
     def _full(self) -> bool:
         return self._holds(2)
+
+    def _wait_for_room(self) -> bool:
+        """False if the stream is closing."""
+        while self._full() and not self._closing.wait(0.01):
+            pass
+        return not self._closing.is_set()
 
     def _closes_at(self) -> float:
         if not self._queue:

@@ -16,6 +16,8 @@ log = structlog.get_logger()
 # A stream reports at least every 30 s, even when it has nothing to read.
 _UNREADY_AFTER = 45.0
 _STALLED_AFTER = 300.0
+_MOST_REJECT_LINES = 10
+"""For one batch."""
 
 
 class Metrics:
@@ -33,7 +35,7 @@ class Metrics:
             "oddframe_stage_seconds", "Time a batch spends in a stage.", ["stage"], registry=registry
         )
         self._paused = Gauge("oddframe_paused", "1 while the input waits for fits.", registry=registry)
-        self._warned_at = -math.inf
+        self._warned_at, self._outage = -math.inf, False
         self._started_at = time.monotonic()
         self._done_at: dict[str, float | None] = {"batch was stored": None, "pass of the rules ended": None}
 
@@ -44,11 +46,14 @@ class Metrics:
         counts = Tally((outcome.source_id, outcome.status) for outcome in added)
         for (source, status), count in counts.items():
             self._frames.labels(names[source], status).inc(count)
-        if rejects := [outcome for outcome in added if outcome.status == "rejected"]:
-            log.warning(
-                "rejected", frames=len(rejects), source=rejects[0].frame.source, error=rejects[0].error
-            )
+        rejects = Tally((each.frame.source, each.error) for each in added if each.status == "rejected")
+        for (name, error), count in rejects.most_common(_MOST_REJECT_LINES):
+            log.warning("rejected", frames=count, source=name, error=error)
+        if others := rejects.most_common()[_MOST_REJECT_LINES:]:
+            log.warning("rejected for other reasons; see frame_rejects", frames=sum(n for _, n in others))
         for mark in batch.marks:
+            if mark.outage or mark.lag is not None:
+                self._outage = mark.outage
             for gap in mark.gaps:
                 first, after = gap.first_offset, gap.next_offset
                 log.error(
@@ -57,7 +62,7 @@ class Metrics:
                 self._lost.inc(after - first)
             if mark.lag is not None:
                 self._lag.set(mark.lag)
-        if batch.messages or any(mark.lag is not None for mark in batch.marks):
+        if batch.messages or any(mark.outage or mark.lag is not None for mark in batch.marks):
             self._done_at["batch was stored"] = time.monotonic()
 
     def paused(self, paused: bool) -> None:
@@ -73,10 +78,12 @@ class Metrics:
 
     def unready(self) -> str | None:
         """Why the agent is not doing its job just now, or None."""
+        if self._outage:
+            return "waiting for the input, which cannot be reached"
         return "starting" if None in self._done_at.values() else self._overdue(_UNREADY_AFTER)
 
     def stalled(self) -> str | None:
-        """Why the agent should be restarted, or None."""
+        """Why the agent should be restarted, or None. A restart would not end an outage of the input."""
         return self._overdue(_STALLED_AFTER)
 
     def _overdue(self, seconds: float) -> str | None:

@@ -1,17 +1,20 @@
 """How far the input has been stored."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from oddframe.records import Gap, Position, Progress
+from oddframe.records import Gap, Progress
 from oddframe.store.database import greater, insert, upsert
 from oddframe.store.tables import files, gaps, watermarks
 
 # A feed that no replica has spoken of for this long has left the settings, and must not hold time back.
 _ABANDONED = 600.0
+# A stored time further ahead than replicas' clocks can differ was written under a wrong clock, and is void.
+_MOST_AHEAD_SECONDS = 60.0
 
 
 class Clock(NamedTuple):
@@ -26,7 +29,11 @@ def advance(connection: sa.Connection, progress: Sequence[Progress], now: float)
         return
     statement = insert(connection, watermarks)
     later = {
-        name: greater(watermarks.c[name], statement.excluded[name]) for name in (*Clock._fields, "touched_at")
+        name: sa.case(
+            (watermarks.c[name] > now + _MOST_AHEAD_SECONDS, statement.excluded[name]),
+            else_=greater(watermarks.c[name], statement.excluded[name]),
+        )
+        for name in (*Clock._fields, "touched_at")
     }
     furthest: dict[str, Clock] = {}
     for feed in progress:
@@ -43,19 +50,24 @@ def advance(connection: sa.Connection, progress: Sequence[Progress], now: float)
 
 def touch(connection: sa.Connection, now: float) -> None:
     """Say that the feeds are still in use, though nothing is being read."""
-    names = connection.scalars(sa.select(watermarks.c.name).where(watermarks.c.touched_at > now - _ABANDONED))
+    names = connection.scalars(sa.select(watermarks.c.name).where(_in_use(now)))
     advance(connection, [Progress(name) for name in names], now)
 
 
 def clock(connection: sa.Connection, now: float) -> Clock:
     earliest = sa.select(*(sa.func.min(watermarks.c[name]) for name in Clock._fields))
-    row = connection.execute(earliest.where(watermarks.c.touched_at > now - _ABANDONED)).one()
+    row = connection.execute(earliest.where(_in_use(now))).one()
     return Clock(row[0] or 0.0, row[1] or 0.0)
+
+
+def _in_use(now: float) -> sa.ColumnElement[bool]:
+    return watermarks.c.touched_at.between(now - _ABANDONED, now + _MOST_AHEAD_SECONDS)
 
 
 def floors(connection: sa.Connection) -> dict[str, float]:
     """For each feed, the time before which nothing new can have arrived."""
-    return dict(connection.execute(sa.select(watermarks.c.name, watermarks.c.complete_until)).all())
+    believed = watermarks.c.complete_until <= time.time() + _MOST_AHEAD_SECONDS
+    return dict(connection.execute(sa.select(*watermarks.c["name", "complete_until"]).where(believed)).all())
 
 
 def record_gaps(connection: sa.Connection, found: Sequence[Gap], now: float) -> None:
@@ -73,10 +85,10 @@ def known_files(connection: sa.Connection, prefix: str) -> dict[str, int]:
     }
 
 
-def record_files(connection: sa.Connection, read: Sequence[Position], gone: Sequence[str]) -> None:
-    if gone:
-        connection.execute(
-            files.delete().where(files.c.path == sa.bindparam("gone")), [{"gone": path} for path in gone]
-        )
-    stamps = {position.origin: position.stamp for position in read}
-    upsert(connection, files, [{"path": path, "stamp": stamp} for path, stamp in sorted(stamps.items())])
+def record_files(connection: sa.Connection, *changes: Sequence[Any]) -> None:
+    """Each path with its stamp, or with None to forget it. Of a path that comes twice, the last counts."""
+    stamps = dict(changes[-1])
+    if gone := [{"gone": path} for path, stamp in stamps.items() if stamp is None]:
+        connection.execute(files.delete().where(files.c.path == sa.bindparam("gone")), gone)
+    read = sorted((path, stamp) for path, stamp in stamps.items() if stamp is not None)
+    upsert(connection, files, [{"path": path, "stamp": stamp} for path, stamp in read])

@@ -15,6 +15,8 @@ _DATE_ALONE = len("2000-01-01")
 
 def event_time(claim: object, message: Message, settings: EnvelopeSettings) -> tuple[float, object]:
     """The first believable of the claimed, the sent and the arrival time; and any that was not believed."""
+    if message.position.input == "camera":
+        return message.sent_at, None
     earliest, latest = message.arrived_at - settings.max_age, message.arrived_at + settings.max_ahead
     sent = message.sent_at if earliest <= message.sent_at <= latest else message.arrived_at
     if claim is None:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.errors import ImageError
-from oddframe.imaging.formats import describe_other, image_format
+from oddframe.imaging.formats import describe_other, image_format, is_other
 from oddframe.inputs.envelope.buffers import declared_size, raw_pixels
-from oddframe.inputs.envelope.documents import from_base64
+from oddframe.inputs.envelope.documents import from_text, text_head
 from oddframe.inputs.envelope.fields import Field
 from oddframe.inputs.envelope.pointers import Pointer, event_pointer, is_object_event, is_pointer
 from oddframe.inputs.envelope.tensors import is_tensor, tensor_images
 from oddframe.records import Payload
+
+_SIGNATURE = re.compile(
+    rb"\xff\xd8\xff(?:\xe0..JFIF|\xe1..Exif|\xdb\0[\x43\x84]|\xfe\0)|\x89PNG\r\n", re.DOTALL
+)
 
 
 def members(field: Field) -> Iterable[Field]:
@@ -34,7 +39,7 @@ def contents(field: Field, settings: EnvelopeSettings) -> Iterable[Payload | Poi
     if is_object_event(value):
         return [event_pointer(value)]
     if is_tensor(value):
-        data = from_base64(value["data"]) if isinstance(value["data"], str) else value["data"]
+        data = from_text(value["data"]) if isinstance(value["data"], str) else value["data"]
         if isinstance(data, bytes) and image_format(data):
             return [data]
         return tensor_images(data, settings, value["shape"], value.get("datatype") or value.get("dtype"))
@@ -45,7 +50,7 @@ def contents(field: Field, settings: EnvelopeSettings) -> Iterable[Payload | Poi
     if isinstance(value, str):
         if is_pointer(value):
             return [Pointer(value.strip())]
-        value = from_base64(value)
+        value = from_text(value)
     if not isinstance(value, bytes):
         raise ImageError("it is missing or null" if value is None else f"it is a {type(value).__name__}")
     encoded = image_format(value)
@@ -57,9 +62,25 @@ def contents(field: Field, settings: EnvelopeSettings) -> Iterable[Payload | Poi
             if not encoded:
                 raise
     if not encoded:
-        text = isinstance(field.value, str) and value
-        raise ImageError("it is text, and not an image in base64" if text else describe_other(value))
+        raise ImageError(_what_instead(value, was_text=isinstance(field.value, str)))
     return [value]
+
+
+def _what_instead(value: bytes, *, was_text: bool) -> str:
+    """The form that it seems to be in, and the setting that would read it."""
+    form = describe_other(value)
+    if not value:
+        return form
+    if image_format(text_head(value[:320].decode("latin-1"))):
+        return "it is an image in base64 or hex that was encoded once more; set envelope.plugin to undo that"
+    if is_other(value):
+        return f"{form}; envelope.plugin can read other forms"
+    if inside := _SIGNATURE.search(value):
+        return (
+            f"it has an image at byte {inside.start()}, inside a form such as Protobuf, MessagePack or BSON; "
+            "set envelope.plugin to read that"
+        )
+    return f"{'it is text, and not an image in base64' if was_text else form}; for raw pixels, set envelope.shape"
 
 
 def _as_bytes(numbers: list[int]) -> bytes:

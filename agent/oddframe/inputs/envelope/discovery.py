@@ -13,7 +13,7 @@ from oddframe.errors import ImageError
 from oddframe.imaging.formats import image_format
 from oddframe.imaging.inputs import is_image_name
 from oddframe.inputs.envelope.buffers import declared_size
-from oddframe.inputs.envelope.documents import base64_head
+from oddframe.inputs.envelope.documents import text_head
 from oddframe.inputs.envelope.fields import MOST_KEYS, Field, Unsettled, plain
 from oddframe.inputs.envelope.pointers import is_object_event, is_pointer
 from oddframe.inputs.envelope.tensors import has_image_shape, is_tensor
@@ -28,6 +28,7 @@ _IMAGE_NAME = re.compile(
     f"({_PICTURE})?(s|data|bytes|b64|base64|database64)?|pixels|payload|content|instances"
 )
 _POINTER_NAME = re.compile(f"({_PICTURE}|file|s3|object)?(ur[il]|path|location|href)s?")
+_REQUEST_FIELDS = frozenset(("inputs", "instances", "examples", "ndarray", "tftensor", "binData", "strData"))
 _SIDELINE = re.compile("thumb|preview|mask|crop|overlay|annotated|heatmap|icon|avatar")
 
 
@@ -127,7 +128,7 @@ def _evidence(field: Field) -> _Evidence | None:
         return _Evidence.POINTER if named else None
     if _begins_like_image(value):
         return _Evidence.ENCODED
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) or (is_request(field) and _is_nested_image(value)):
         return _Evidence.PIXELS
     if not (isinstance(value, str | bytes | list | None) and _IMAGE_NAME.fullmatch(field.name)):
         return None
@@ -136,8 +137,21 @@ def _evidence(field: Field) -> _Evidence | None:
     return _Evidence.NAME
 
 
+def is_request(field: Field) -> bool:
+    """Whether it is where KServe, TF Serving or Seldon keep a model's input."""
+    return not _REQUEST_FIELDS.isdisjoint(field.steps) or field.steps[-2:] == ("data", "tensor")
+
+
+def _is_nested_image(value: object) -> bool:
+    shape = []
+    while isinstance(value, list) and value:
+        shape.append(len(value))
+        value = value[0]
+    return len(shape) > 2 and has_image_shape(shape)
+
+
 def _begins_like_image(value: object) -> bool:
-    head = base64_head(value) if isinstance(value, str) and len(value) > 16 else value
+    head = text_head(value) if isinstance(value, str) and len(value) > 16 else value
     # A bare JPEG XL stream has two bytes of signature, which one random token in 65,536 shares.
     return isinstance(head, bytes) and image_format(head) is not None and not head.startswith(b"\xff\x0a")
 

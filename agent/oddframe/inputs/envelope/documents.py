@@ -1,4 +1,4 @@
-"""The text forms that images travel in: JSON, CloudEvents, base64 and data URIs."""
+"""The text forms that images travel in: JSON, CloudEvents, base64, hex and data URIs."""
 
 import json
 import re
@@ -10,13 +10,17 @@ import pybase64
 from pydantic_core import from_json
 
 from oddframe.errors import ImageError
+from oddframe.imaging.formats import image_format
 
 MOST_VALUES = 5_000_000
 """In one JSON message. Parsed, each takes tens of times the room that its text does."""
 
 # JSON may open with a byte-order mark, and be in UTF-16.
 _JSON = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff\0)?(?:\s\0?)*[{\["]')
-_DATA_URI = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+# A data URI, or DeepStream's "image;jpg;640x480;time;".
+_PREFIX = re.compile(r"data:[^,]{0,200};base64,|image;\w+;[\d.x]*;[^;]{0,64};", re.IGNORECASE)
+_HEX = re.compile(r"(?:0x|\\x)?((?:[0-9a-f]{2} ?){16})", re.IGNORECASE)
+_REPR = re.compile(r"(?:b['\"])?\\x[0-9a-f]{2}")
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
 
 
@@ -27,16 +31,24 @@ def is_json(data: bytes) -> bool:
 def parse_json(data: bytes) -> Any:
     """A document that was encoded twice, or that a CloudEvent carries as text, is parsed as well."""
     document = _inner(_loads(data))
+    if isinstance(document, dict) and document.get("Type") == "Notification" and "Message" in document:
+        # Amazon SNS's wrapping says nothing of the image.
+        document = _inner(document["Message"])
     if isinstance(document, dict) and "specversion" in document:
-        if isinstance(packed := document.get("data_base64"), str) and is_json(base64_head(packed)):
-            document["data"] = _loads(from_base64(document.pop("data_base64")))
+        if isinstance(packed := document.get("data_base64"), str) and is_json(text_head(packed)):
+            document["data"] = _loads(from_text(document.pop("data_base64")))
         elif "data" in document:
             document["data"] = _inner(document["data"])
     return document
 
 
-def from_base64(text: str) -> bytes:
-    """Standard or URL-safe, padded or not, wrapped over lines or not, bare or as a data URI."""
+def from_text(text: str) -> bytes:
+    """Base64 in any of its variants; or an image in hex, or with a character for each byte as in Avro's JSON."""
+    with suppress(ValueError):
+        if (digits := _HEX.match(text)) and image_format(bytes.fromhex(digits[1])):
+            return bytes.fromhex(text[digits.start(1) :])
+        if not text[:8].isascii() and image_format(text[:64].encode("latin-1")):
+            return text.encode("latin-1")
     text = _bare(text)
     try:
         return pybase64.b64decode(text, validate=True)
@@ -45,16 +57,22 @@ def from_base64(text: str) -> bytes:
     try:
         return pybase64.b64decode(text + "=" * (-len(text) % 4), validate=True)
     except ValueError:
-        raise ImageError("it is text, and neither JSON nor valid base64") from None
+        if _REPR.match(text):
+            raise ImageError("it is Python's repr of bytes; send base64, or set envelope.plugin") from None
+        if text.startswith("\ufffd"):
+            raise ImageError(
+                "it is binary data that its sender ruined by reading it as UTF-8; send base64"
+            ) from None
+        raise ImageError("it is text, and neither JSON, hex nor valid base64") from None
 
 
-def base64_head(text: str) -> bytes:
-    """The first few bytes, or none if the text does not begin like base64."""
-    head = _bare(text[:320]).translate(_URL_SAFE)[:64]
-    try:
-        return pybase64.b64decode(head[: len(head) // 4 * 4], validate=True)
-    except ValueError:
-        return b""
+def text_head(text: str) -> bytes:
+    """The first few bytes, or none if the text does not begin like any form that `from_text` reads."""
+    digits = _HEX.match(text)
+    head = _bare(text[:320])
+    with suppress(ImageError):
+        return from_text(digits[0] if digits else head.translate(_URL_SAFE)[:64] if head.isascii() else head)
+    return b""
 
 
 def _bare(text: str) -> str:
@@ -62,8 +80,8 @@ def _bare(text: str) -> str:
     if text.startswith("b'"):
         # What str(b64encode(image)) gives in Python.
         return text[2:].removesuffix("'")
-    found = _DATA_URI.match(text)
-    return text[found.end() :] if found else text
+    found = _PREFIX.match(text)
+    return text[found.end() :].removesuffix(";") if found else text
 
 
 def _inner(value: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from oddframe.config.envelope import EnvelopeSettings
 from oddframe.config.field_path import HEADER, KEY, POINTER, TOPIC, Steps, parse_path
+from oddframe.inputs.envelope.discovery import is_request
 from oddframe.inputs.envelope.fields import Field, plain
 from oddframe.inputs.envelope.pointers import Pointer, is_object_event
 from oddframe.inputs.envelope.tensors import is_tensor
@@ -48,8 +49,8 @@ class Labels:
     def find(self, place: Place) -> dict[str, Field]:
         """By role: source, id and time. There is always a source."""
         found = {role: field for role, path in self._paths.items() if _says(field := _at(path, place))}
-        logged = _is_inference_log(place.field)
         scopes = list(_scopes(place))
+        logged = _is_inference_log(place.field) or any("inferenceservicename" in keys for _, keys in scopes)
         for role, names in (_LOGGED_NAMES if logged else _NAMES).items():
             if role not in self._paths and (usual := _named(scopes, role, names)):
                 found[role] = usual
@@ -106,7 +107,7 @@ def _says(field: Field) -> bool:
 def _is_inference_log(field: Field) -> bool:
     """A request holds its images under one of these names, and a response holds nothing but results."""
     if field.parent:
-        return "inputs" in field.steps or "instances" in field.steps
+        return is_request(field)
     scopes = (field.value, field.child("data").value)
     return any(isinstance(scope, dict) and name in scope for scope in scopes for name in _INFERENCE)
 

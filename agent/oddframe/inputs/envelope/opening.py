@@ -83,10 +83,10 @@ class Envelope:
                 yield self._frame(message, image, index, place), place.pointer
 
     def _needs_no_unpacking(self, message: Message) -> bool:
-        """A file, or a bare image of which only the key can say anything."""
-        is_file, value = message.position.input == "file", message.value or b""
+        """What did not come from Kafka, or a bare image of which only the key can say anything."""
+        bare, value = message.position.input != "kafka", message.value or b""
         only_keyed = self._unconfigured and not message.headers
-        return is_file or (only_keyed and len(value) <= self._max_bytes and bool(image_format(value)))
+        return bare or (only_keyed and len(value) <= self._max_bytes and bool(image_format(value)))
 
     def _frame(
         self,
@@ -109,7 +109,7 @@ class Envelope:
             arrived_at=message.arrived_at,
             image=None if isinstance(content, ImageError) else content,
             error=storable.text(str(content), _LONGEST_ERROR) if isinstance(content, ImageError) else None,
-            message_id=storable.name(found.get("id")),
+            message_id=storable.name(found.get("id", message.id)),
             meta={name: storable.json_value(value) for name, value in meta.items()} or None,
         )
 

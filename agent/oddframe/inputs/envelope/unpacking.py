@@ -14,6 +14,7 @@ from oddframe.config.field_path import HEADER, KEY, TOPIC, parse_path, spell_pat
 from oddframe.errors import ConfigError, ImageError
 from oddframe.imaging.formats import image_format
 from oddframe.inputs.envelope.contents import contents, members
+from oddframe.inputs.envelope.dialects import in_usual_form, request_with_binary
 from oddframe.inputs.envelope.discovery import MOST_IMAGES, locate
 from oddframe.inputs.envelope.documents import is_json, parse_json
 from oddframe.inputs.envelope.fields import Field, Unsettled
@@ -22,6 +23,7 @@ from oddframe.inputs.envelope.pointers import Pointer
 from oddframe.records import Message, Payload
 
 _TEXT = re.compile(rb"(?:\xef\xbb\xbf)?[\t\n\r -~]{5}")
+_BOUNDARY = re.compile(rb"(?:\r\n)?(--[ -~]{1,70})\r\n")
 
 
 class Item(NamedTuple):
@@ -45,11 +47,12 @@ class Unpacker:
 
     def items(self, message: Message) -> list[Item]:
         """At least one."""
-        key, topic, headers = self._key(message.key), message.position.origin, dict(message.headers)
-        outside = Field({KEY: key, TOPIC: topic, HEADER: headers})
+        headers = dict(message.headers)
+        key = self._key(message.key, headers.get("__key_schema_id"))
+        outside = Field({KEY: key, TOPIC: message.position.origin, HEADER: headers})
         root = Field(None)
         try:
-            root = Field(self._document(message))
+            root = Field(self._document(message, headers.get("__value_schema_id")))
             fields = locate(root, self._image_path) if isinstance(root.value, dict | list) else [root]
             batch = (member for field in fields for member in members(field))
             found = (item for member in batch for item in self._read(member, outside))
@@ -64,7 +67,7 @@ class Unpacker:
         if self._registry:
             self._registry.close()
 
-    def _document(self, message: Message) -> object:
+    def _document(self, message: Message, schema_id: bytes | None) -> object:
         value = message.value
         if not value:
             raise ImageError(f"the message is {'a tombstone, with no value' if value is None else 'empty'}")
@@ -77,18 +80,23 @@ class Unpacker:
                 raise ImageError(f"envelope.plugin raised {type(error).__name__}: {error}") from None
         if image_format(value) or _fills(value, self._settings.shape):
             return value
-        if _framed(value) and self._registry:
-            return self._registry.read(value)
+        if (schema_id or _framed(value)) and self._registry:
+            return self._registry.read(value, schema_id)
         if is_json(value):
-            return parse_json(value)
-        if _framed(value) and value[1] == 0 and any(value[2:5]) and value[4:8] != b"ftyp":
+            return request_with_binary(value) or in_usual_form(parse_json(value))
+        if parts := _image_parts(value):
+            return parts
+        if schema_id or (_framed(value) and value[1] == 0 and any(value[2:5]) and value[4:8] != b"ftyp"):
             raise ImageError("not an image; if it is Avro, as it seems, set envelope.schema_registry")
-        return value.decode("utf-8-sig", "replace") if _TEXT.match(value) else value
+        if _TEXT.match(value):
+            with contextlib.suppress(UnicodeDecodeError):
+                return value.decode("utf-8-sig")
+        return value
 
-    def _key(self, key: bytes | None) -> object:
-        if key and self._registry and _framed(key):
+    def _key(self, key: bytes | None, schema_id: bytes | None) -> object:
+        if key and self._registry and (schema_id or _framed(key)):
             with contextlib.suppress(ImageError):
-                decoded = self._registry.read(key)
+                decoded = self._registry.read(key, schema_id)
                 return "/".join(map(str, decoded.values())) if isinstance(decoded, dict) else decoded
         return key
 
@@ -106,6 +114,15 @@ class Unpacker:
 
 def _framed(value: bytes) -> bool:
     return len(value) > 5 and value[0] == 0
+
+
+def _image_parts(value: bytes) -> list[bytes]:
+    """Of a multipart body, or of one part cut from an MJPEG stream."""
+    if not (boundary := _BOUNDARY.match(value)):
+        return []
+    parts = value.split(boundary[1], MOST_IMAGES + 2)
+    bodies = (part.partition(b"\r\n\r\n")[2].removesuffix(b"\r\n") for part in parts)
+    return [body for body in bodies if image_format(body)]
 
 
 def _fills(value: bytes, shape: tuple[int, ...] | None) -> bool:
