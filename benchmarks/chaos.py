@@ -1,8 +1,10 @@
 """Three replicas, one PostgreSQL and one Kafka, through kills, restarts and outages. Counts what comes out."""
 
+import math
 import random
 import signal
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
@@ -19,11 +21,12 @@ from tests.support.baselines import normal_images, tiny_baseline
 from tests.support.command import Running
 from tests.support.data import noise_images
 from tests.support.kafka import JarBroker, create_topic
+from tests.support.link import Link
 from tests.support.postgres import Postgres
-from tests.support.processes import wait_until
+from tests.support.processes import free_port, wait_until
 from tests.support.webhook import Webhook
 
-SOURCES = 10
+SOURCES, TOPICS, PARTITIONS = 10, ("keyed", "unkeyed"), 6
 BURST, BURST_EVERY = 10, 4000
 BAD = [b"", None, b"text", b'{"image": "AAAA"}']
 
@@ -45,9 +48,10 @@ def messages(total, rng):
 
 
 class Fleet:
-    def __init__(self, stack, config, broker, postgres, webhook, rng):
+    def __init__(self, stack, config, broker, link, postgres, webhook, rng):
         self.stack, self.config, self.rng = stack, config, rng
         self.broker, self.postgres, self.webhook = broker, postgres, webhook
+        self.link, self.bytes_a_step = link, 0
         self.replicas = [self.start() for _ in range(3)]
         self.crashes = 0
 
@@ -89,6 +93,21 @@ class Fleet:
         self.broker.kill()
         self.broker.start()
 
+    def slow_link(self):
+        """Until the next event, so slow that the next messages take 15 s to fetch."""
+        self.link.bytes_a_second = self.bytes_a_step / 15
+
+    def open_transaction(self):
+        """Another producer's, on every partition. The next messages wait behind it until it is aborted."""
+        other = KafkaProducer(bootstrap_servers=self.broker.address, transactional_id="other")
+        other.init_transactions()
+        other.begin_transaction()
+        for topic in TOPICS:
+            for partition in range(PARTITIONS):
+                other.send(topic, b"never committed", partition=partition)
+        other.flush()
+        threading.Timer(10, lambda: (other.abort_transaction(), other.close())).start()
+
     def fail_receiver(self):
         self.webhook.status = 500
         time.sleep(4)
@@ -103,26 +122,36 @@ SHARES = {
     Fleet.crash_database: 8,
     Fleet.crash_broker: 4,
     Fleet.fail_receiver: 4,
+    Fleet.slow_link: 3,
+    Fleet.open_transaction: 3,
 }
 
 
 @click.command()
 @click.option("--messages", "total", default=200_000)
-@click.option("--events", default=sum(SHARES.values()))
+@click.option("--events", default=sum(SHARES.values()), type=click.IntRange(len(SHARES) + 1))
 @click.option("--seed", default=0)
 def main(total, events, seed):
     rng = random.Random(seed)
-    script = rng.sample(list(SHARES), events, counts=list(SHARES.values()))
+    # Each kind strikes at least once. The last event has no messages after it, so it is a kill.
+    script = [
+        *SHARES,
+        *rng.sample(list(SHARES), events - len(SHARES) - 1, counts=[n - 1 for n in SHARES.values()]),
+    ]
+    script = [*rng.sample(script, len(script)), Fleet.kill_replica]
     plan = list(messages(total, rng))
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        broker, postgres = stack.enter_context(JarBroker(folder)), stack.enter_context(Postgres())
+        link = stack.enter_context(Link(far := free_port()))
+        listeners = {"FAR": ("PLAINTEXT", f"127.0.0.1:{far}", link.address)}
+        broker = stack.enter_context(JarBroker(folder, listeners=listeners))
+        postgres = stack.enter_context(Postgres())
         webhook = stack.enter_context(Webhook())
         tiny_baseline().save(folder / "baseline")
         config = toml(
             folder / "oddframe.toml",
-            kafka=broker.address,
-            topic=[create_topic(broker.address, name, 6) for name in ("keyed", "unkeyed")],
+            kafka=link.address,
+            topic=[create_topic(broker.address, name, PARTITIONS) for name in TOPICS],
             db=(url := postgres.new_database()),
             baseline=str(folder / "baseline"),
             workers=1,
@@ -132,7 +161,8 @@ def main(total, events, seed):
             # And by default, bursts that keep coming would be one long incident.
             rules=[{"kind": "silent", "enabled": False}, {"kind": "bayes_factor", "resolve_after": 20}],
         )
-        fleet = Fleet(stack, config, broker, postgres, webhook, rng)
+        fleet = Fleet(stack, config, broker, link, postgres, webhook, rng)
+        fleet.bytes_a_step = sum(len(value or b"") for _, _, value, _ in plan) / events
         db = stack.enter_context(Database(url, create=True))
         producer = stack.enter_context(closing(KafkaProducer(bootstrap_servers=broker.address, linger_ms=20)))
 
@@ -162,6 +192,7 @@ def main(total, events, seed):
             least = len(sent) - int(len(part) * rng.uniform(0.3, 0.9))
             wait_until(lambda least=least: reached("frames", lambda rows: rows >= least), 600, 0.2)
             click.echo(f"{step + 1}/{events} {event.__name__} at {len(sent)} sent", err=True)
+            link.bytes_a_second = math.inf
             event(fleet)
         for table, test in (("frames", total.__le__), ("pending", (0).__eq__), ("outbox", (0).__eq__)):
             wait_until(lambda table=table, test=test: reached(table, test), 600, 1)

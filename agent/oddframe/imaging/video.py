@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from oddframe.errors import ConfigError, InputError
 _QUALITY = 90
 # In formats whose clock may jump, such as MPEG-TS, a longer step forward is a jump and not a pause.
 _LONGEST_STEP_SECONDS = 10.0
+_MOST_REORDERED = 16
 _MOST_BAD_READS = 100
 _TIMEOUT_SECONDS = 10.0
 # Containers round their times, often to a millisecond.
@@ -56,11 +58,17 @@ def camera_jpegs(url: str, fps: float) -> Generator[bytes, None, None]:
         # MJPEG has no times, and FFmpeg would assume 25 frames a second.
         options |= {"use_wallclock_as_timestamps": "1", "fpsprobesize": "0"}
     try:
-        with av.open(url, container_options=options, timeout=_TIMEOUT_SECONDS) as container:
+        with av.open(
+            url, container_options=options, metadata_errors="ignore", timeout=_TIMEOUT_SECONDS
+        ) as container:
             yield from (_jpeg(pixels) for _, pixels in _sampled(_timed(container, 0), fps))
     except av.FFmpegError as error:
         late = isinstance(error, av.error.ExitError)
         raise InputError(f"no data in {_TIMEOUT_SECONDS:g} s" if late else error.strerror) from None
+    except InputError:
+        raise
+    except Exception as error:  # One camera's odd stream must not end the agent.
+        raise InputError(f"its stream caused a {type(error).__name__}") from None
 
 
 @contextmanager
@@ -72,8 +80,14 @@ def _file(path: Path) -> Iterator[Any]:
     try:
         with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as opened:
             yield opened
-    except av.FFmpegError as error:
-        raise InputError(f"cannot read {path} as a video: {error.strerror}") from error
+    except Exception as error:  # On bad bytes PyAV raises many kinds, and may seek before the file's start.
+        if (
+            isinstance(error, OSError)
+            and not isinstance(error, av.FFmpegError)
+            and error.errno != errno.EINVAL
+        ):
+            raise
+        raise InputError(f"cannot read {path} as a video: {getattr(error, 'strerror', error)}") from error
 
 
 def _timed(container: Any, bad_reads: int) -> Iterator[tuple[float, Any]]:
@@ -82,17 +96,20 @@ def _timed(container: Any, bad_reads: int) -> Iterator[tuple[float, Any]]:
         raise InputError("it has no video stream")
     stream = container.streams.video[0]
     step = 1 / float(stream.guessed_rate or 25)
+    longest = max(_LONGEST_STEP_SECONDS, _MOST_REORDERED * step)
     jumps = container.format.flags & pyav().format.Flags.ts_discont.value
     shift, latest, previous = None, -step, None
     for packet in _packets(container, bad_reads):
         if shift is None and not packet.is_keyframe:
             continue
-        stamp = packet.dts if packet.pts is None else packet.pts
+        stamp = packet.pts
+        if stamp is None or (packet.dts is not None and abs(stamp - packet.dts) * stream.time_base > longest):
+            stamp = packet.dts
         own = None if stamp is None else float(stamp * stream.time_base)
         # Unlike the times to show frames at, the times to decode them at only rise.
-        moved = 0 if previous is None or packet.dts is None else (packet.dts - previous) * stream.time_base
+        moved = step if None in (previous, packet.dts) else (packet.dts - previous) * stream.time_base
         previous = previous if packet.dts is None else packet.dts
-        if shift is None or moved < 0 or (jumps and moved > _LONGEST_STEP_SECONDS):
+        if shift is None or moved <= 0 or (jumps and moved > longest):
             shift = latest + step - (own or 0.0)
         time = latest + step if own is None else own + shift
         latest = max(latest, time)
