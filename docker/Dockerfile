@@ -8,7 +8,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY agent agent
 COPY models models
 COPY migrations migrations
-# Such as "[s3,semantic]".
+# Such as "[video,heic,s3,semantic]".
 ARG EXTRAS=""
 
 FROM source AS build-cpu

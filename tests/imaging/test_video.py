@@ -95,10 +95,10 @@ def test_score_gives_a_row_for_each_sampled_frame_and_one_for_a_broken_video(tmp
 
 
 def test_one_damaged_time_does_not_end_a_video(tmp_path):
-    with av.open(write_video(tmp_path / "a.ts", range(100), g=10, bf=0)) as whole:
-        with av.open(tmp_path / "b.ts", "w") as copy:
-            stream = copy.add_stream_from_template(whole.streams.video[0])
-            for number, packet in enumerate(itertools.islice(whole.demux(), 100)):
-                packet.stream, packet.pts = stream, packet.pts + 10**7 * (number == 22)
-                copy.mux(packet)
+    path = write_video(tmp_path / "a.ts", range(100), g=10, bf=0)
+    with av.open(path) as whole, av.open(tmp_path / "b.ts", "w") as copy:
+        stream = copy.add_stream_from_template(whole.streams.video[0])
+        for number, packet in enumerate(itertools.islice(whole.demux(), 100)):
+            packet.stream, packet.pts = stream, packet.pts + 10**7 * (number == 22)
+            copy.mux(packet)
     assert [number for _, number in sampled(tmp_path / "b.ts")] == list(range(0, 100, 5))

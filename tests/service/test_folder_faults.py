@@ -145,7 +145,7 @@ def test_a_folder_that_is_gone_or_empty_for_a_while_forgets_nothing(lite, tmp_pa
 
 
 def test_deleted_files_are_forgotten_in_the_end(lite, tmp_path, baseline, normal, monkeypatch):
-    monkeypatch.setattr(watching, "_REMEMBER_SECONDS", 0.2)
+    monkeypatch.setattr("oddframe.inputs.known_files._REMEMBER_SECONDS", 0.2)
     write_files(folder := tmp_path / "cam", normal[:5])
     with live(lite, folder, baseline):
         wait_until(lambda: count(lite, "files") == 5)

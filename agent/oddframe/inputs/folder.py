@@ -22,6 +22,7 @@ from oddframe.imaging.inputs import frame_id, is_video_name
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.video import video_jpegs, video_seconds
+from oddframe.inputs.known_files import KnownFiles
 from oddframe.inputs.listing import File, Listing, in_time_order, storable
 from oddframe.inputs.stream import Mark, Stream
 from oddframe.records import NO_PARTITION, Message, Position, Progress
@@ -37,12 +38,12 @@ _LISTING_DUTY, _LIST_AT_LEAST_EVERY_SECONDS = 0.03, 30.0
 _STALL_SECONDS, _LAST_STALL_SECONDS = 20.0, 3.0
 # How long files that cannot be read, and how long any others, may keep the rules waiting.
 _OUTAGE_SECONDS, _LONGEST_HOLD_SECONDS = 20.0, 3600.0
-# A file is remembered for this long after it has gone, in case its folder comes back.
-_REMEMBER_SECONDS = 3600.0
 # A source's next segment is waited for until this many of its segments' lengths have passed.
 _SEGMENT_SLACK = 2.0
 _SHORTEST_SIGNATURE_BYTES = 12
-_MOST_TOLD = 1000
+# A file that is this little older than its source's last is taken to be of the same instant, and keeps its turn.
+_TIE_SECONDS = 1.0
+_MOST_TOLD, _TELL_EVERY_SECONDS = 1000, 3600.0
 
 
 @dataclass(slots=True)
@@ -72,13 +73,12 @@ class FolderStream(Stream):
         self._name, self._prefix = storable(self._root), self._root.rstrip(os.sep) + os.sep
         self._patience = _LAST_STALL_SECONDS if until_idle else _STALL_SECONDS
         with db.read() as connection:
-            self._known = watermarks.known_files(connection, storable(self._prefix))
+            stamps = watermarks.known_files(connection, storable(self._prefix))
             self._reached = watermarks.floors(connection).get(self._name, 0.0)
-        self._by_stamp = {stamp: name for name, stamp in self._known.items()}
-        self._missing: set[str] = set()
+        self._known = KnownFiles(stamps, short_run=until_idle)
         self._waiting: dict[str, _Waiting] = {}
-        self._told: set[tuple[object, ...]] = set()
-        self._listed_at, self._forgot_at, self._failing_since = 0.0, 0.0, math.inf
+        self._told: dict[tuple[object, ...], float] = {}
+        self._listed_at, self._failing_since = 0.0, math.inf
         # By source: the time of its last frame, the file that it overwrites, and its last segment's end and length.
         self._latest: dict[str, float] = {}
         self._overwritten: dict[str, str] = {}
@@ -130,7 +130,7 @@ class FolderStream(Stream):
         for suffix in listing.other_suffixes:
             self._tell("passing over files that are named like no image or video", suffix=storable(suffix))
         for file in (*listing.images, *self._videos(listing)):
-            if self._known.get(storable(file.path)) != file.stamp and file.path not in self._waiting:
+            if not self._known.has(file) and file.path not in self._waiting:
                 # A file server's clock may be wrong, so only a file that was here from the start counts as old.
                 self._enqueue(file, now if self._listed_at else min(now, file.modified))
         self._forget(listing, now)
@@ -147,32 +147,20 @@ class FolderStream(Stream):
             self._tell("passing over the videos of a source that has images", source=source)
         videos = [file for file, source in sources.items() if source not in mixed]
         if not self._listed_at:
-            read = (file for file in videos if storable(file.path) in self._known)
-            for source, file in {
-                sources[each]: each for each in sorted(read, key=lambda f: f.modified)
-            }.items():
+            by_time = sorted(filter(self._known.has, videos), key=lambda file: file.modified)
+            for source, file in {sources[each]: each for each in by_time}.items():
                 with suppress(OSError, InputError, ConfigError):
                     self._segments[source] = file.modified, video_seconds(Path(file.path))
         return videos
 
     def _forget(self, listing: Listing, now: float) -> None:
-        """An empty folder may be a share that is not mounted, so it makes nothing forgotten."""
         present = {storable(file.path) for file in (*listing.images, *listing.videos)}
-        self._missing -= present
         for path, waiting in list(self._waiting.items()):
             if waiting.is_lost(now) and storable(path) not in present:
                 del self._waiting[path]
                 self._tell("files went away before they could be read", source=waiting.source)
-        if present and now - self._forgot_at > _REMEMBER_SECONDS:
-            unseen = tuple(map(storable, listing.failures))
-            missing = {name for name in self._known.keys() - present if not name.startswith(unseen)}
-            self._by_stamp = {stamp: name for name, stamp in self._known.items()}
-            gone = missing if self._until_idle else missing & self._missing
-            for name in gone:
-                del self._known[name]
+        if gone := self._known.forget(present, listing.failures, now):
             self._put(Mark(files=[(name, None) for name in gone]))
-            self._missing, self._forgot_at = missing - gone, now
-            self._told.clear()
 
     def _enqueue(self, file: File, grew_at: float) -> None:
         self._waiting[file.path] = _Waiting(
@@ -195,22 +183,22 @@ class FolderStream(Stream):
                 waiting.changes += not waiting.steady
                 if file.size > waiting.largest:
                     waiting.largest, waiting.grew_at = file.size, now
-            elif self._known.get(storable(path)) != file.stamp:
+            elif not self._known.has(file):
                 self._enqueue(file, now)
 
     def _is_ready(self, waiting: _Waiting) -> bool:
         if is_video_name(waiting.file.path):
             return waiting.steady and time.time() - waiting.grew_at > self._patience / 2
         # A latest.jpg may never stand still.
-        return waiting.steady or waiting.changes > 1 or storable(waiting.file.path) in self._known
+        return waiting.steady or waiting.changes > 1 or self._known.has_name(waiting.file)
 
     def _try(self, file: File) -> None:
         """A file that cannot be read yet goes on waiting."""
-        waiting, name = self._waiting[file.path], storable(file.path)
+        waiting = self._waiting[file.path]
         try:
-            if self._was_renamed(waiting):
+            if self._known.was_renamed(waiting.file, self._source):
                 self._put(self._done(waiting.file))
-            elif is_video_name(name):
+            elif is_video_name(file.path):
                 self._read_video(file, waiting)
             else:
                 self._read_image(file, waiting)
@@ -218,16 +206,6 @@ class FolderStream(Stream):
             waiting.failing_since = min(waiting.failing_since, time.time())
             cause = getattr(error, "strerror", None) or str(error)
             self._tell("cannot read files; trying again", source=waiting.source, error=cause)
-
-    def _was_renamed(self, waiting: _Waiting) -> bool:
-        """Where times are in whole seconds, two files of one size may share a stamp."""
-        old = self._by_stamp.get(waiting.file.stamp)
-        if not old or not waiting.file.modified % 1 or self._source(old) != waiting.source:
-            return False
-        try:
-            return old == waiting.file.path or File.of(old, Path(old).stat()).stamp != waiting.file.stamp
-        except FileNotFoundError:
-            return True
 
     def _read_image(self, file: File, waiting: _Waiting) -> None:
         limit = self._settings.images.max_bytes
@@ -241,10 +219,11 @@ class FolderStream(Stream):
             value = opened.read(min(before.size, limit))
             if before != File.of(file.path, os.fstat(opened.fileno())) or len(value) != before.size:
                 return
+        overdue = time.time() - waiting.grew_at > self._patience
         if before.stamp != file.stamp:
-            file, waiting.steady = before, False
-        if time.time() - waiting.grew_at > self._patience or self._is_finished(value, waiting.steady):
-            if storable(file.path) in self._known:
+            file, waiting.steady, overdue = before, False, False
+        if overdue or self._is_finished(value, waiting.steady):
+            if self._known.has_name(file):
                 self._overwritten[waiting.source] = file.path
             self._put(self._message(file, waiting.source, value), self._done(file))
 
@@ -290,18 +269,16 @@ class FolderStream(Stream):
     ) -> Message:
         now, latest = time.time(), self._latest.get(source, -math.inf)
         sent_at = min(file.modified, now)
-        if latest - 0.1 < sent_at <= latest:
-            # Files of one instant keep their order.
+        if latest - _TIE_SECONDS < sent_at <= latest:
             sent_at = latest + 2e-6
         self._latest[source], self._reached = sent_at, min(max(self._reached, sent_at), now)
         position = Position("file", storable(file.path), NO_PARTITION, number, file.stamp)
         return Message(position, value, source.encode(), (), sent_at, self._reached, error, id=name)
 
     def _done(self, file: File) -> Mark:
-        name = storable(file.path)
-        self._known[name], self._by_stamp[file.stamp] = file.stamp, name
+        self._known.add(file)
         del self._waiting[file.path]
-        return Mark([Progress(self._name, self._reached)], files=[(name, file.stamp)])
+        return Mark([Progress(self._name, self._reached)], files=[(storable(file.path), file.stamp)])
 
     def _report(self) -> None:
         """Time stands still for the rules while frames are on their way, so that their source is not silent."""
@@ -333,6 +310,9 @@ class FolderStream(Stream):
 
     def _tell(self, event: str, **details: object) -> None:
         """Once an hour at most."""
-        if (key := (event, *details.values())) not in self._told and len(self._told) < _MOST_TOLD:
-            self._told.add(key)
+        key = (event, *details.values())
+        if time.monotonic() > self._told.get(key, 0.0) and (
+            key in self._told or len(self._told) < _MOST_TOLD
+        ):
+            self._told[key] = time.monotonic() + _TELL_EVERY_SECONDS
             log.warning(event, **details)
