@@ -3,18 +3,17 @@ import shutil
 import subprocess
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from kafka import KafkaConsumer
 
-from tests.notify.test_outbox import Office, alert
+from tests.notify.office import HOSTILE, Office, alert
 from tests.support.agents import query, toml
 from tests.support.command import oddframe
 from tests.support.needs import need
 from tests.support.processes import free_port, listening, wait_until
-
-HOSTILE = "<script>=cmd()'; --\x1b[2J"
 
 
 @pytest.fixture
@@ -23,10 +22,13 @@ def db_url(tmp_path):
 
 
 @pytest.fixture
-def alertmanager(tmp_path):
+def alertmanager(tmp_path, webhook):
+    """A real one, which passes alerts on to `webhook`."""
     program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
     need(program, "Alertmanager is not installed")
-    (tmp_path / "am.yml").write_text("route: {receiver: none}\nreceivers: [{name: none}]\n")
+    route = {"receiver": "hook", "group_wait": "500ms", "group_interval": "500ms"}
+    hook = {"name": "hook", "webhook_configs": [{"url": webhook.url}]}
+    (tmp_path / "am.yml").write_text(json.dumps({"route": route, "receivers": [hook]}))
     port = free_port()
     flags = [f"--config.file={tmp_path}/am.yml", f"--storage.path={tmp_path}", "--cluster.listen-address="]
     with subprocess.Popen(
@@ -50,7 +52,7 @@ def test_alertmanager_holds_one_alert_from_firing_through_reminders_to_resolved(
     assert first["labels"].items() >= {"alertname": "drift", "source": HOSTILE, "team": "vision"}.items()
 
     office.record(alert(HOSTILE, rule="flat", also=["drift"]))
-    time.sleep(0.01)
+    time.sleep(1)
     office.dispatcher.remind()
     wait_until(lambda: active()[0]["endsAt"] > first["endsAt"])
     assert [each["fingerprint"] for each in active()] == [first["fingerprint"]]
@@ -60,32 +62,32 @@ def test_alertmanager_holds_one_alert_from_firing_through_reminders_to_resolved(
     wait_until(lambda: not active(), 10)
 
 
+@pytest.mark.parametrize("ahead", [0.25, 3600, -3600])
+def test_alertmanager_passes_on_a_firing_and_its_end_whatever_our_clock_says(
+    db, alertmanager, webhook, monkeypatch, ahead
+):
+    monkeypatch.setattr("oddframe.notify.receivers.time", SimpleNamespace(time=lambda: time.time() + ahead))
+    office = Office(db, receivers=[{"kind": "alertmanager", "url": alertmanager}])
+    office.tell(alert(started_at=time.time() + ahead))
+    wait_until(lambda: webhook.accepted, 20)
+    office.tell(alert(started_at=time.time() + ahead, resolved=True))
+    wait_until(lambda: len(webhook.accepted) > 1, 20)
+    assert [body["status"] for body in webhook.accepted] == ["firing", "resolved"]
+
+
+def test_the_test_alert_reaches_those_behind_alertmanager(tmp_path, alertmanager, webhook):
+    config = toml(tmp_path / "c.toml", receivers=[{"kind": "alertmanager", "url": alertmanager}])
+    assert "group_wait" in oddframe("test-alert", "--config", config).stdout
+    (body,) = wait_until(lambda: webhook.accepted, 20)
+    assert (body["status"], body["commonLabels"]["alertname"]) == ("firing", "test")
+
+
 def test_a_topic_gets_the_notification_as_json(db, kafka, topic):
     office = Office(db, receivers=[{"kind": "kafka", "servers": kafka, "topic": topic}])
     office.record(alert(), alert(resolved=True))
     office.dispatcher.flush()
     with closing(KafkaConsumer(topic, bootstrap_servers=kafka, auto_offset_reset="earliest")) as consumer:
         assert [json.loads(next(consumer).value)["state"] for _ in range(2)] == ["firing", "resolved"]
-
-
-def test_apprise_gets_text_with_no_control_characters(db, webhook):
-    office = Office(db, receivers=[{"kind": "apprise", "url": webhook.url.replace("http", "json")}])
-    office.record(alert(HOSTILE))
-    office.dispatcher.flush()
-    (body,) = webhook.accepted
-    assert body["type"] == "failure"
-    assert body["message"] == r"<script>=cmd()'; --\x1b[2J: blurred. Less detail."
-
-
-@pytest.mark.parametrize(
-    "markup", ["@channel", "<!channel>", "<https://example.com|look>", "[look](https://example.com)"]
-)
-def test_a_name_cannot_become_a_mention_or_a_link_in_a_chat(db, webhook, markup):
-    office = Office(db, receivers=[{"kind": "apprise", "url": webhook.url.replace("http", "mmost")}])
-    office.record(alert(markup))
-    office.dispatcher.flush()
-    (body,) = webhook.accepted
-    assert markup not in body["text"] and markup in body["text"].replace("\N{ZERO WIDTH SPACE}", "")
 
 
 def test_a_url_that_ends_in_a_line_break_is_a_failed_delivery(db, webhook):

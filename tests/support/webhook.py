@@ -9,7 +9,9 @@ class Webhook(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/hook"
-        self.status = 200
+        self.status, self.answer_headers = 200, {}
+        self.refuses = lambda body: None
+        """A status for one body, in place of `status`."""
         self.answering = threading.Event()
         self.answering.set()
         self.attempts, self.accepted, self.request_headers = [], [], []
@@ -35,9 +37,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.attempts.append(body)
         self.server.request_headers.append(self.headers)
         self.server.answering.wait()
-        if (status := self.server.status) == 200:
+        if (status := self.server.refuses(body) or self.server.status) == 200:
             self.server.accepted.append(body)
         self.send_response(status)
+        for name, value in self.server.answer_headers.items():
+            self.send_header(name, value)
         self.end_headers()
 
     def log_message(self, *_):

@@ -25,8 +25,11 @@ def command(db: str, state: str | None, source: str | None, since: float | None,
         if source is not None:
             sources.named(connection, source)
         found = alerts.listing(connection, state=state, source=source, since=since)
-    more = {"table": (), "csv": ("id",), "jsonl": ("id", "also", "frames")}[form]
-    print_rows((*_COLUMNS, *more), (row(incident.alert) for incident in found), form)
+    more = {"table": (), "csv": ("id", "ending"), "jsonl": ("id", "also", "frames", "ending")}[form]
+    rows = [row(each.alert) | {"ending": each.ending} for each in found]
+    if form == "table":
+        rows = [each | {"state": each["ending"] or each["state"]} for each in rows]
+    print_rows((*_COLUMNS, *more), rows, form)
 
 
 def row(alert: Alert) -> dict[str, object]:

@@ -16,7 +16,10 @@ from oddframe.records import Alert
 @click.option("--receiver", "names", type=Name(), multiple=True, help="Only this receiver. May be repeated.")
 @format_option
 def command(names: tuple[str, ...], form: str) -> None:
-    """Send each receiver a test alert, and say whether it arrived. The alert fires and resolves."""
+    """Send each receiver a test alert, and say whether it arrived.
+
+    The alert fires and resolves, but stays open where a receiver would otherwise pass it on to nobody.
+    """
     from oddframe.notify import receivers
     from oddframe.notify.notification import described, notification
     from oddframe.store.alerts import StoredAlert
@@ -30,15 +33,24 @@ def command(names: tuple[str, ...], form: str) -> None:
         uuid.uuid4().hex, "test", "test", "test", time.time(), "test", "Sent by `oddframe test-alert`."
     )
     rows = []
-    for name in names or known:
-        receiver, error = receivers.build(known[name], tables.kafka_client), None
-        try:
-            for alert in (firing, replace(firing, resolved_at=time.time())):
-                notified = described(StoredAlert(alert, alert.rule, []), None)
-                receiver.send(notification(str(uuid.uuid4()), alert.state, [notified]))
-        except DeliveryError as failure:
-            error = str(failure)
-        rows.append({"receiver": name, "kind": known[name].kind, "delivered": error is None, "error": error})
-    print_rows(("receiver", "kind", "delivered", "error"), rows, form)
+    for each in (known[name] for name in names or known):
+        for name, receiver in receivers.build(each, tables.kafka_client).items():
+            row = {
+                "receiver": name,
+                "kind": each.kind,
+                "delivered": True,
+                "error": None,
+                "note": receiver.test_note,
+            }
+            try:
+                for alert in (
+                    [firing] if receiver.test_note else [firing, replace(firing, resolved_at=time.time())]
+                ):
+                    notified = described(StoredAlert(alert, alert.rule, []), None)
+                    receiver.send(notification(str(uuid.uuid4()), alert.state, [notified]))
+            except DeliveryError as failure:
+                row |= {"delivered": False, "error": str(failure), "note": None}
+            rows.append(row)
+    print_rows(("receiver", "kind", "delivered", "error", "note"), rows, form)
     if any(row["error"] for row in rows):
         raise SystemExit(1)

@@ -48,6 +48,8 @@ class TopicSettings(_Receiver):
 class AppriseSettings(_Receiver):
     kind: Literal["apprise"]
     url: SecretStr
+    pictures: bool = False
+    """Attach the alert's frame beside a normal one, where the service takes attachments."""
 
 
 ReceiverSettings = Annotated[

@@ -1,11 +1,11 @@
 """The places that a notification can go. `send` returns once it is accepted, or raises DeliveryError."""
 
 import json
-import re
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import closing
-from typing import Any, Protocol
+from typing import Any
 
 import httpx
 import structlog
@@ -17,28 +17,38 @@ from oddframe.config.receivers import (
     TopicSettings,
     WebhookSettings,
 )
-from oddframe.errors import ConfigError, DeliveryError, StreamError
-from oddframe.notify.notification import Notification
-from oddframe.text import iso
+from oddframe.errors import DeliveryError, StreamError
+from oddframe.notify.errors import LastingError, for_status, http_time
+from oddframe.notify.notification import Notification, explanation
+from oddframe.text import iso, printable
 
 log = structlog.get_logger()
 
 REMIND_EVERY = 60.0
 # Alertmanager takes an alert for resolved once this passes, so it has to outlast a restart of the agent.
 _VALID_FOR = 15 * REMIND_EVERY
-# Chats read mentions and links even in plain text, and a source's name comes from its messages.
-_CHAT_MARKUP = re.compile(r"@|<(?=!|\w+:)|\](?=\()")
+# Seconds, in case the `Date` of its answers comes from a proxy with a clock of its own.
+_CLOCK_MARGIN = 5.0
 
 
-class Receiver(Protocol):
-    def send(self, notification: Notification) -> None: ...
+class Receiver(ABC):
+    one_by_one = False
+    """It keeps an incident for each alert, so a notification may hold only one."""
+    takes_pictures = False
+    test_note: str | None = None
+    """Set where a test alert that resolved at once would reach nobody. It says what becomes of one that stays open."""
+
+    @abstractmethod
+    def send(self, notification: Notification, picture: bytes | None = None) -> None: ...
 
 
-class Log:
-    def send(self, notification: Notification) -> None:
+class Log(Receiver):
+    def send(self, notification: Notification, picture: bytes | None = None) -> None:
         write = log.warning if notification["state"] == "firing" else log.info
         for alert in notification["alerts"]:
             metadata = {key: alert[key] for key in ("source", "rule", "kind", "reason", "evidence", "id")}
+            if ending := alert.get("ending"):
+                metadata["ending"] = ending
             write(
                 f"alert {notification['state']}",
                 **metadata,
@@ -46,30 +56,33 @@ class Log:
             )
 
 
-class Webhook:
+class Webhook(Receiver):
     def __init__(self, settings: WebhookSettings) -> None:
         self._settings = settings
 
-    def send(self, notification: Notification) -> None:
+    def send(self, notification: Notification, picture: bytes | None = None) -> None:
         url = self._settings.url.get_secret_value()
         _post(self._settings, url, notification, {"Idempotency-Key": notification["id"]})
 
 
-class Alertmanager:
+class Alertmanager(Receiver):
+    test_note = "Alertmanager passes it on after its group_wait, and ends it in 15 minutes."
+
     def __init__(self, settings: AlertmanagerSettings) -> None:
         self._settings = settings
 
-    def send(self, notification: Notification) -> None:
+    def send(self, notification: Notification, picture: bytes | None = None) -> None:
         base = self._settings.url.get_secret_value().rstrip("/").removesuffix("/api/v2/alerts")
-        alerts = [self._posted(alert, notification["state"]) for alert in notification["alerts"]]
-        _post(self._settings, f"{base}/api/v2/alerts", alerts, {})
+        url = f"{base}/api/v2/alerts"
+        # It ignores an end that lies in its future, so times follow its clock, which an empty post reveals.
+        now = (http_time(_post(self._settings, url, [], {}).get("Date")) or time.time()) - _CLOCK_MARGIN
+        alerts = [self._posted(alert, notification["state"], now) for alert in notification["alerts"]]
+        _post(self._settings, url, alerts, {})
 
-    def _posted(self, alert: Mapping[str, Any], state: str) -> dict[str, Any]:
+    def _posted(self, alert: Mapping[str, Any], state: str, now: float) -> dict[str, Any]:
         # Labels are the alert's identity there, so all that may change is an annotation.
         labels = {"alertname": alert["first_rule"], "source": alert["source"], "oddframe_alert": alert["id"]}
-        annotations = {"summary": alert["reason"], "description": alert["evidence"], "kind": alert["kind"]}
-        # Event time may run ahead of Alertmanager's clock, where an end in the future means still firing.
-        now = time.time()
+        annotations = {"summary": alert["reason"], "description": explanation(alert), "kind": alert["kind"]}
         return {
             "labels": self._settings.labels | {name: value for name, value in labels.items() if value},
             "annotations": annotations,
@@ -79,11 +92,11 @@ class Alertmanager:
         }
 
 
-class Topic:
+class Topic(Receiver):
     def __init__(self, settings: TopicSettings, client: Mapping[str, object]) -> None:
         self._settings, self._client = settings, client
 
-    def send(self, notification: Notification) -> None:
+    def send(self, notification: Notification, picture: bytes | None = None) -> None:
         from kafka import KafkaProducer
         from kafka.errors import KafkaError
 
@@ -107,55 +120,38 @@ class Topic:
             raise DeliveryError(str(error)) from error
 
 
-class Apprise:
-    def __init__(self, settings: AppriseSettings) -> None:
-        import apprise
-
-        self._service = apprise.Apprise()
-        if not self._service.add(settings.url.get_secret_value()):
-            raise ConfigError(f"the url of the receiver {settings.name!r} is not one that Apprise knows")
-
-    def send(self, notification: Notification) -> None:
-        from apprise import NotifyFormat, NotifyType
-
-        kind = {"firing": NotifyType.FAILURE, "resolved": NotifyType.SUCCESS}.get(
-            notification["state"], NotifyType.INFO
-        )
-        text, title = (_inert(notification[part]) for part in ("text", "title"))
-        # Declared as plain text, so that it is escaped for services that take HTML.
-        if not self._service.notify(text, title, kind, NotifyFormat.TEXT):
-            raise DeliveryError("the service did not accept the notification")
-
-
-def build(settings: ReceiverSettings, kafka_client: Mapping[str, object]) -> Receiver:
+def build(settings: ReceiverSettings, kafka_client: Mapping[str, object]) -> dict[str, Receiver]:
+    """By name. Settings that list several of Apprise's URLs make a receiver of each: "chat #1", "chat #2"."""
     match settings:
         case WebhookSettings():
-            return Webhook(settings)
+            return {settings.name: Webhook(settings)}
         case AlertmanagerSettings():
-            return Alertmanager(settings)
+            return {settings.name: Alertmanager(settings)}
         case TopicSettings():
-            return Topic(settings, kafka_client)
+            return {settings.name: Topic(settings, kafka_client)}
         case AppriseSettings():
-            return Apprise(settings)
-    return Log()
+            from oddframe.notify.services import services
 
-
-def _inert(text: str) -> str:
-    return _CHAT_MARKUP.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
+            if len(found := services(settings)) == 1:
+                return {settings.name: found[0]}
+            return {f"{settings.name} #{number}": each for number, each in enumerate(found, 1)}
+    return {settings.name: Log()}
 
 
 def _post(
     settings: WebhookSettings | AlertmanagerSettings, url: str, body: object, headers: dict[str, str]
-) -> None:
-    """Errors leave the URL out, and the answer's body is never read: it could be endless."""
+) -> httpx.Headers:
+    """The answer's headers. Its body is never read, since it could be endless, and errors leave the URL out."""
     headers |= {name: value.get_secret_value() for name, value in settings.headers.items()}
     try:
         with httpx.stream("POST", url, json=body, headers=headers, timeout=settings.timeout) as response:
-            if not response.is_success:
-                raise DeliveryError(f"answered {response.status_code} {response.reason_phrase}")
+            if response.is_success:
+                return response.headers
+            answer = printable(f"answered {response.status_code} {response.reason_phrase}")
+            raise for_status(response.status_code, answer, response.headers.get("Retry-After", ""))
     except (httpx.LocalProtocolError, UnicodeError):
-        raise DeliveryError("one of its headers cannot be sent over HTTP") from None
+        raise LastingError("one of its headers cannot be sent over HTTP") from None
     except httpx.InvalidURL:
-        raise DeliveryError("its url cannot be sent over HTTP; look for a line break in it") from None
+        raise LastingError("its url cannot be sent over HTTP; look for a line break in it") from None
     except httpx.HTTPError as error:
         raise DeliveryError(f"{type(error).__name__}: {error}") from None

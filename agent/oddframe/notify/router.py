@@ -31,9 +31,10 @@ class Router:
         for history in histories.values():
             first, last = history[0], history[-1]
             source = self._sources.get(first.source or "")
-            stored = alerts.get(self._connection, first.id) or StoredAlert(
-                first, first.rule, [], memory=source.memory if source else 0
-            )
+            stored = alerts.get(self._connection, first.id)
+            # A rule that is removed and put back may raise the same alert again.
+            if stored is None or (stored.ending and first.state == "firing"):
+                stored = StoredAlert(first, first.rule, [], memory=source.memory if source else 0)
             if firing := [alert for alert in history if alert.state == "firing"]:
                 stored.alert = firing[-1]
                 if stored.notified:
@@ -70,7 +71,7 @@ class Router:
         seen_by = {stored.alert.rule, *stored.alert.also}
         rules = [rule for rule in self._settings.rules if rule.name in seen_by]
         new = [
-            receiver.name
+            receiver
             for receiver in self._settings.receivers
             if receiver.name not in stored.notified
             and (
@@ -78,10 +79,11 @@ class Router:
                 or any(r.receivers is None or receiver.name in r.receivers for r in rules)
             )
         ]
-        stored.held = bool(new) and stored.alert.source in self._muted
-        if not stored.held:
-            self._post(stored, state, new)
-            stored.notified = [*stored.notified, *new]
+        muted = stored.alert.source in self._muted
+        names = [receiver.name for receiver in new if receiver.kind == "log" or not muted]
+        stored.held = muted and (stored.held or bool(new))
+        self._post(stored, state, names)
+        stored.notified = [*stored.notified, *names]
 
     def _post(self, stored: StoredAlert, state: outbox.State, receivers: Iterable[str]) -> None:
         for receiver in receivers:

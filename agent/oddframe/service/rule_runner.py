@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import lru_cache
 
 import sqlalchemy as sa
@@ -18,7 +18,8 @@ from oddframe.config.rules import RULE
 from oddframe.config.settings import Settings
 from oddframe.notify.router import Router
 from oddframe.records import Alert, Observation
-from oddframe.rules.engine import Engine
+from oddframe.rules import saved, silence
+from oddframe.rules.engine import Engine, SourceRules
 from oddframe.rules.episodes import Episode
 from oddframe.rules.top_k import Digest
 from oddframe.store import metadata, observations, rollups, rule_states, samples, sources, watermarks
@@ -35,11 +36,11 @@ _TICK_EVERY = 5.0
 def _digests(connection: sa.Connection, engine: Engine) -> Iterator[None]:
     """Gives the engine each `top_k` rule's open windows, and saves them afterwards if they have changed."""
     rules = {f"top_k {digest.rule.name}": digest.rule for digest in engine.digests}
-    saved = {name: metadata.get(connection, name) for name in rules}
-    engine.digests = [Digest(rule, saved[name]) for name, rule in rules.items()]
+    before = {name: metadata.get(connection, name) for name in rules}
+    engine.digests = [Digest(rule, before[name]) for name, rule in rules.items()]
     yield
     for name, digest in zip(rules, engine.digests, strict=True):
-        if (state := digest.save()) != saved[name]:
+        if (state := digest.save()) != before[name]:
             metadata.put(connection, name, state)
 
 
@@ -48,10 +49,14 @@ class RuleRunner:
         self._db = db
         self._reference = lru_cache(maxsize=4096)(lambda digest: stored_reference(db, digest))
         self._ticked_at = 0.0
+        # With no rules, a retired source's alerts end, and only its cadence is remembered.
+        self._no_rules = Engine([silence.CADENCE], self._reference)
         self.configure(settings)
+        with db.write() as connection:
+            metadata.put(connection, "learn_frames", settings.learn.frames)
 
     def configure(self, settings: Settings) -> None:
-        self._current = settings, Engine(settings.rules, self._reference)
+        self._current = settings, Engine([*settings.rules, silence.CADENCE], self._reference)
         with self._db.write() as connection:
             metadata.put(
                 connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules]
@@ -72,13 +77,14 @@ class RuleRunner:
                 each: [] for each in everyone if tick and each not in held
             }
             for frame in waiting:
+                if everyone[frame.source_id].retired and frame.since_retirement and not frame.again:
+                    sources.update(connection, frame.source_id, retired=False)
+                    everyone[frame.source_id] = replace(everyone[frame.source_id], retired=False)
                 by_source.setdefault(frame.source_id, []).append(frame.observation)
             with _digests(connection, engine):
-                changes = self._observe(connection, engine, everyone, by_source, seen_until if tick else None)
+                changes = self._observe(connection, engine, everyone, by_source, seen_until, tick)
                 changes += engine.close(now, early=True) if last and not more else engine.close(seen_until)
-            router = Router(
-                connection, settings, sources.every(connection) if changes else everyone.values(), now
-            )
+            router = Router(connection, settings, everyone.values(), now)
             router.record(changes)
             if tick:
                 router.release_held()
@@ -104,30 +110,31 @@ class RuleRunner:
         engine: Engine,
         everyone: dict[int, Source],
         by_source: dict[int, list[Observation]],
-        watermark: float | None,
+        watermark: float,
+        tick: bool,
     ) -> list[Alert]:
-        saved = rule_states.load(connection, by_source)
+        stored, now = rule_states.load(connection, by_source), time.time()
         changes, rows, runs = [], [], []
         for source_id, frames in by_source.items():
-            if not frames and source_id not in saved:
+            if not frames and source_id not in stored:
                 continue
-            name, old = everyone[source_id].name, saved.get(source_id, {})
-            if everyone[source_id].retired and frames:
-                sources.update(connection, source_id, retired=False)
-            # With no rules, its open alerts resolve and what the rules remembered is dropped.
-            resting = everyone[source_id].retired and not frames
-            episode = Episode(**old["episode"]) if old.get("episode") else None
-            own = Engine((), self._reference) if resting else engine
-            rules = own.resume(name, old.get("state"), episode)
+            source, old = everyone[source_id], stored.get(source_id, {})
+            own, state = self._no_rules if source.retired else engine, saved.load(old.get("state"))
+            silence.carry_over(state.checks, own.rules, retired=source.retired, watermark=watermark, now=now)
+            rules = SourceRules(
+                own, source.name, state, Episode(**old["episode"]) if old.get("episode") else None
+            )
             changes += rules.observe(frames)
-            if watermark:
+            if tick:
                 changes += rules.tick(watermark)
             for run in (run for run in rules.episodes if frames and run.frames > 1):
                 span = {"started_at": run.started_at, "ended_at": run.ended_at, "frames": run.frames}
                 runs.append({"source_id": source_id} | span)
             row = {
                 "source_id": source_id,
-                "last_seen": max([old.get("last_seen", 0.0), *(frame.arrived_at for frame in frames)]),
+                "last_seen": max(
+                    [min(old.get("last_seen", 0.0), now), *(frame.arrived_at for frame in frames)]
+                ),
                 "state": rules.save(),
                 "episode": asdict(rules.episodes[-1]) if rules.episodes else None,
             }

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
@@ -65,6 +66,26 @@ def listing(
 def held(connection: sa.Connection) -> list[StoredAlert]:
     query = alerts.select().where(alerts.c.resolved_at.is_(None), alerts.c.held)
     return [_incident(row) for row in connection.execute(query)]
+
+
+def any_open(connection: sa.Connection, ids: Collection[str]) -> bool:
+    return bool(
+        connection.scalar(sa.select(sa.exists().where(alerts.c.id.in_(ids), alerts.c.resolved_at.is_(None))))
+    )
+
+
+def note_missed(connection: sa.Connection, receiver: str, ids: Collection[str]) -> None:
+    """The receiver will never hear that these fired."""
+    query = sa.select(alerts.c.id, alerts.c.missed).where(alerts.c.id.in_(ids)).order_by(alerts.c.id)
+    for alert_id, others in connection.execute(query.with_for_update()).all():
+        connection.execute(
+            alerts.update().where(alerts.c.id == alert_id).values(missed=[*(others or ()), receiver])
+        )
+
+
+def missed_by(connection: sa.Connection, receiver: str, ids: Collection[str]) -> set[str]:
+    query = sa.select(alerts.c.id, alerts.c.missed).where(alerts.c.id.in_(ids))
+    return {alert_id for alert_id, missed in connection.execute(query) if receiver in (missed or ())}
 
 
 def acknowledge(connection: sa.Connection, alert_id: str, now: float) -> None:

@@ -12,6 +12,8 @@ from oddframe.store.frames import LATENESS
 from oddframe.store.tables import COMPRESSORS, frames, pending, sources
 
 _PAGE = 5000
+# Seconds. No frame waits this long, so one that is due later was stored under a clock that was ahead.
+_WRONG_CLOCK = 3600.0
 _VIEW = ("nll", *COMPRESSORS)
 COLUMNS = frames.c[
     *("id", "event_time", "arrived_at", "status", "error"),
@@ -26,6 +28,8 @@ class Waiting(NamedTuple):
     source_id: int
     again: bool
     observation: Observation
+    since_retirement: bool = True
+    """It was stored after its source was last retired, if that ever was."""
 
 
 def observation(row: Sequence[Any], *, again: bool = False) -> Observation:
@@ -51,20 +55,22 @@ def take(
     """Remove the oldest frames that arrived by then or have waited long enough. Returns them in event time."""
     due = (
         sa.select(*pending.c["frame_id", "source_id", "again"])
-        .where(sa.or_(pending.c.arrived_at <= arrived_by, pending.c.due_at <= now))
+        .where((pending.c.arrived_at <= arrived_by) | ~pending.c.due_at.between(now, now + _WRONG_CLOCK))
         .where(pending.c.source_id.not_in(held))
         .order_by(pending.c.arrived_at, pending.c.frame_id)
         .limit(limit)
         .subquery()
     )
+    since_retirement = sources.c.retired_at.is_(None) | (frames.c.stored_at > sources.c.retired_at)
     rows = connection.execute(
-        sa.select(*COLUMNS, due.c.source_id, due.c.again)
+        sa.select(*COLUMNS, since_retirement, due.c.source_id, due.c.again)
         .join_from(due, frames, frames.c.id == due.c.frame_id)
+        .join(sources, sources.c.id == due.c.source_id)
         .order_by(frames.c.event_time, frames.c.id)
     ).all()
     if rows:
         connection.execute(pending.delete().where(pending.c.frame_id.in_([row[0] for row in rows])))
-    return [Waiting(row[-2], row[-1], observation(row, again=row[-1])) for row in rows]
+    return [Waiting(row[-2], row[-1], observation(row, again=row[-1]), row[-3]) for row in rows]
 
 
 def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> float | None:
