@@ -24,7 +24,8 @@ KINDS: dict[Kind, Profile] = {
 }
 # By the name of its part in a baseline's file: the class, and the kinds that it serves. Costly ones come last.
 DETECTORS: dict[str, tuple[str, tuple[Kind, ...]]] = {
-    "look": ("oddframe.detectors.camera.signals:Look", tuple(KINDS)),
+    "look": ("oddframe.detectors.signals.detector:Signals", tuple(KINDS)),
+    "memory": ("oddframe.detectors.camera.detector:FirstLooks", ("camera",)),
     "scene": ("oddframe.detectors.likelihood.views:SceneView", tuple(KINDS)),
     "detail": ("oddframe.detectors.likelihood.views:DetailView", tuple(KINDS)),
     "heat": ("oddframe.detectors.likelihood.heat:Heat", tuple(KINDS)),

@@ -31,5 +31,16 @@ class Pace(NamedTuple):
         usual = self.usual_gap * (gap / self.usual_gap) ** (1 / _USUAL_FRAMES)
         return Pace(event_time, self.clock + gap, gap, usual)
 
+    def slot(self, seconds: float) -> int | None:
+        """Which stretch of so many seconds the frame is in."""
+        # Clear of the edges, which frames at round times would otherwise straddle by a rounding error.
+        return None if self.event_time is None else int(self.clock / seconds + 0.01)
+
     def frames_in(self, seconds: float) -> int:
         return max(ceil(seconds / self.usual_gap - 0.01), FEWEST_FRAMES)
+
+
+def span(seconds: float) -> str:
+    """For people to read."""
+    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
+    return f"{seconds / size:.3g} {unit}"

@@ -56,18 +56,17 @@ def test_grey_images_on_a_small_reference_stay_sane():
     assert surprises(scorer, normal_images(20)).min() > 3
 
 
-@pytest.mark.parametrize("kinds", [1, 3])
-def test_a_reference_of_duplicates_finds_them_normal(brief, kinds):
-    images = normal_images(kinds)
+def test_a_reference_of_duplicates_finds_them_normal(brief):
+    images = normal_images(5)
     scorer = fitted(list(images) * MIN_IMAGES)
     assert surprises(scorer, images).max() < 1.5
     assert 3 < surprises(scorer, noise_images(1))[0] < 30
 
 
-def test_a_black_reference_fits(brief):
-    scorer = fitted(np.zeros((MIN_IMAGES, 64, 64), np.uint8))
-    black, picture = surprises(scorer, [np.zeros((64, 64), np.uint8), normal_images(1, side=64)[0]])
-    assert black < 0.5 < 3 < picture
+@pytest.mark.parametrize("images", [np.zeros((1, 64, 64), np.uint8), normal_images(1), normal_images(3)])
+def test_a_black_or_frozen_reference_is_refused(images):
+    with pytest.raises(FitError, match="identical"):
+        fitted(list(images) * MIN_IMAGES)
 
 
 def test_a_camera_is_calm_later_and_its_detail_view_shows_blur():

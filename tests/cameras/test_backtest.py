@@ -1,6 +1,7 @@
 """The command, with a real baseline, on a simulated camera."""
 
 import json
+import os
 
 import av
 import numpy as np
@@ -15,7 +16,7 @@ from oddframe.imaging.preprocessing import Preprocessing
 from tests.support.baselines import prepared
 
 CAMERA = Camera("dock")
-FAULTS = [None] * 20 + ["blur"] * 50 + [None] * 50 + ["frozen"] * 40 + [None] * 40 + ["black"] * 20
+FAULTS = [None] * 20 + ["blur"] * 50 + [None] * 70 + ["frozen"] * 50 + [None] * 70 + ["black"] * 40
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +31,7 @@ def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("dock")
     for number, fault in enumerate(FAULTS):
         (path / f"{number}.jpg").write_bytes(CAMERA.frame(200 + number, fault))
+        os.utime(path / f"{number}.jpg", (1_700_000_000 + number / 10,) * 2)
     return path
 
 
@@ -46,8 +48,8 @@ def rows(*arguments):
 def test_files_the_live_agent_and_stored_scores_give_one_alert_a_fault(baseline, folder, tmp_path):
     blurred, frozen, black = replayed = rows(folder, "--baseline", baseline)
     assert [row["reason"] for row in replayed] == ["blurred", "frozen", "flat"]
-    assert 20 <= blurred["fired_frame"] < 70 <= blurred["resolved_frame"] < 120
-    assert 120 <= frozen["fired_frame"] < 160 <= frozen["resolved_frame"] < 200
+    assert 20 <= blurred["fired_frame"] < 70 <= blurred["resolved_frame"] < 140
+    assert 140 <= frozen["fired_frame"] < 190 <= frozen["resolved_frame"] < 260
     assert (black["kind"], black["resolved_frame"]) == ("flat", None)
 
     db = f"sqlite:///{tmp_path / 'live.db'}"
@@ -81,7 +83,7 @@ def test_unreadable_files_keep_their_numbers_and_count_as_rejects(baseline, tmp_
 def test_mistakes_are_named(baseline, folder, tmp_path):
     (tmp_path / "empty.mp4").touch()
     for arguments, complaint in [
-        ([folder], "--baseline"),
+        ([folder, "--file-times", "--fps", "1"], "--file-times"),
         ([tmp_path / "gone.mp4", "--baseline", baseline], "does not exist"),
         ([tmp_path / "empty.mp4", "--baseline", baseline], "as a video"),
         ([folder, "--baseline", baseline, "--fps", "nan"], "--fps"),

@@ -92,7 +92,6 @@ def test_a_retired_camera_that_sends_for_a_second_and_dies_is_silent_again(camer
     assert camera.wait(30) == [("silent", "retired"), ("silent", None)]
 
 
-@pytest.mark.xfail(strict=True, reason="`retire` does not set `retired_at` yet")
 def test_frames_from_before_a_retirement_do_not_bring_the_source_back(camera):
     camera.send(20)
     camera.retire()

@@ -41,15 +41,16 @@ def test_a_window_needs_its_frames_and_then_its_seconds(hits, needed, spare, sec
         assert window.step(hit, time, needed, last, seconds) == expected
 
 
-@pytest.mark.parametrize("rule", [Drift(), Threshold(score="sharpness", below=-1, frames=30)])
+@pytest.mark.parametrize("rule", [Drift(frames=30), Threshold(score="sharpness", below=-1, frames=30)])
 def test_a_frame_without_a_channel_neither_advances_nor_resets_its_timer(rule):
-    rules, gaps = [rule] if rule.kind == "drift" else [rule, Drift(enabled=False)], frames(4, without=STORED)
+    rules = [rule] if rule.kind == "drift" else [rule, Drift(enabled=False)]
+    gaps = frames(4, without=STORED)
     (alert,) = alerts((gaps + frames(1, **BLURRED)) * 30, gaps * 100, rules=rules)
     assert (alert.reason, alert.fired_frame, alert.state) == ("blurred", 149, "firing")
 
 
 def test_a_channel_that_is_never_measured_again_does_not_hold_an_alert_for_ever():
-    rules = [Threshold(score="sharpness", below=-1)]
+    rules = [Threshold(score="sharpness", below=-1), Drift(enabled=False)]
     (alert,) = alerts(frames(40, **BLURRED), frames(10_010, without=["sharpness"]), rules=rules)
     assert alert.state == "resolved"
 
@@ -66,18 +67,19 @@ def test_rules_judge_a_channel_that_needs_no_baseline_on_frames_without_a_score(
 
 
 @pytest.mark.parametrize("flag", ["again", "collected"])
-def test_frames_that_are_scored_late_are_ranked_and_not_judged(flag):
-    rules = watch([TopK(every=60)])
-    assert not rules.observe(replace(each, **{flag: True}) for each in observations(frames(60, **BLACK)))
+def test_frames_that_are_scored_late_are_ranked_and_their_scores_not_judged(flag):
+    rules, odd = watch([TopK(every=60), Threshold(score="s", above=0)]), frames(60, s=2, surprise=3)
+    assert not rules.observe(replace(each, **{flag: True}) for each in observations(odd))
     assert sum(episode.frames for episode in rules.episodes) == 60
 
 
 def test_a_saved_state_that_lacks_a_channel_carries_on():
-    stream, before = list(observations(frames(40, **BLURRED))), watch()
+    stream, before = list(observations(frames(80, **BLURRED), "uploads")), watch()
     before.observe(stream[:20])
     state = json.loads(before.save())
     del state["checks"]["drift:drift"]["recent"]["noise"]
-    assert watch(state=json.dumps(state).encode()).observe(stream[20:])[0].fired_frame == 29
+    resumed = watch(state=json.dumps(state).encode()).observe(stream[20:])
+    assert resumed[0].fired_frame == watch().observe(stream)[0].fired_frame
 
 
 def test_an_alert_that_was_firing_in_0_1_1_goes_on_as_the_same_alert():
@@ -94,8 +96,8 @@ def test_an_alert_that_was_firing_in_0_1_1_goes_on_as_the_same_alert():
 
 def test_a_second_fault_waits_out_the_duration_too():
     rules, first = [Drift(duration="10s")], frames(300, **BLURRED)
-    assert len(alerts(first, frames(60, **BLURRED, brightness=-0.6), first, rules=rules)) == 1
-    _, second = alerts(first, frames(200, **BLURRED, brightness=-0.6), rules=rules)
+    assert len(alerts(first, frames(60, cause="darker"), first, rules=rules)) == 1
+    _, second = alerts(first, frames(200, cause="darker"), rules=rules)
     assert second.reason == "darker" and 429 <= second.fired_frame <= 430
 
 
@@ -103,19 +105,18 @@ def test_a_second_fault_waits_out_the_duration_too():
 @pytest.mark.parametrize("side", [side for side in SIDES if side[0] in (*STORED, "s", "detail_s")], ids=str)
 def test_whatever_fires_drift_is_what_its_alert_speaks_of(side, sensitivity):
     name, sign = side
-    usual = {"intact": 0.9, "changed": 0.05, "s": -1, "detail_s": -1}.get(name, 0)
-    value = usual + sign * 1.6 * SIDES[side].floor / sensitivity
+    value = {"s": -1, "detail_s": -1}.get(name, 0) + sign * 1.6 * SIDES[side].floor / sensitivity
     rules = [Drift(sensitivity=sensitivity), BayesFactor(enabled=False)]
-    (alert,) = alerts(frames(40, surprise=0.3, **{name: value}), rules=rules)
+    (alert,) = alerts(frames(80, surprise=0.3, **{name: value}), rules=rules, baseline="scans")
     assert alert.reason == SIDES[side].reason and "Surprise" not in alert.evidence
 
 
 @pytest.mark.parametrize("baseline", ["camera", "uploads"])
 def test_what_drift_ignores_does_not_fire_bayes_factor_either(baseline):
-    dark, rules = {"brightness": -3, "s": 2}, [Drift(ignore=["brightness"])]
+    dark, rules = {"brightness": -3, "s": 2, "cause": "darker"}, [Drift(ignore=["brightness"])]
     assert story(CLEAN, [dark], baseline=baseline)[0][:2] == ("bayes_factor", "darker")
     assert not alerts(CLEAN, [dark], rules=rules, baseline=baseline)
-    assert story(CLEAN, [dark | {"noise": 9}], rules=rules, baseline=baseline)[0][:2] == (
+    assert story(CLEAN, [dark | {"noise": 9, "cause": "noisy"}], rules=rules, baseline=baseline)[0][:2] == (
         "bayes_factor",
         "noisy",
     )
@@ -140,5 +141,5 @@ def test_an_alert_does_not_go_on_under_the_name_of_a_deleted_rule():
     before = watch()
     named = before.observe(observations(frames(60, **BLACK)))[-1]
     (alert,) = watch([Flat(enabled=False)], before.save()).tick(7)
-    assert (named.rule, alert.id, alert.rule, alert.state) == ("flat", named.id, "frozen", "firing")
+    assert (named.rule, alert.id, alert.rule, alert.state) == ("flat", named.id, "drift", "firing")
     assert "flat" not in alert.also

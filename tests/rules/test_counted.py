@@ -10,18 +10,18 @@ CLEAN = frames(100)
 
 @pytest.mark.parametrize("view", ["s", "detail_s"])
 def test_bayes_factor_fires_on_a_lone_frame_on_either_view(view):
-    assert story(CLEAN, frames(1, shift=0.1, **{view: 1}), frames(300)) == [
+    assert story(CLEAN, frames(1, cause="unfamiliar", **{view: 1}), frames(300)) == [
         ("bayes_factor", "unfamiliar content", 100, 300)
     ]
 
 
 def test_a_lorry_of_a_new_colour_is_no_alert_though_its_s_is_positive():
-    assert not alerts(CLEAN, frames(100, detail_s=1.5, changed=0.3))
+    assert not alerts(CLEAN, frames(100, detail_s=1.5, cause="covered", fault=0.9))
 
 
 def test_a_crowd_that_reads_as_a_little_noise_is_no_alert_but_static_is():
-    assert not alerts(CLEAN, frames(5, detail_s=1.5, changed=0.4, noise=3))
-    assert alerts(CLEAN, frames(1, detail_s=1.5, changed=1, noise=40))
+    assert not alerts(CLEAN, frames(5, detail_s=1.5, cause="noisy", fault=1.5))
+    assert alerts(CLEAN, frames(1, detail_s=1.5, cause="noisy"))
 
 
 def test_an_upload_far_out_in_s_fires_though_a_small_baseline_caps_its_surprise():
@@ -29,7 +29,7 @@ def test_an_upload_far_out_in_s_fires_though_a_small_baseline_caps_its_surprise(
 
 
 def test_a_marginal_frame_of_video_is_no_alert_unless_the_rule_is_the_papers_own():
-    timeline = frames(100, s=0.5), frames(1, s=0.6, shift=0.1)
+    timeline = frames(100, s=0.5), frames(1, s=0.6, cause="moved")
     assert not alerts(*timeline, baseline="unbeaten")
     assert (
         alerts(*timeline, baseline="unbeaten", rules=[BayesFactor(beyond_normal=False)])[0].fired_frame == 0
@@ -88,11 +88,15 @@ def test_a_rule_sees_only_its_sources():
 
 
 def test_frozen_fires_and_resolves():
-    assert story(CLEAN, frames(60, **FROZEN), CLEAN) == [("frozen", "frozen", 125, 179)]
+    timeline = CLEAN, frames(60, **FROZEN), CLEAN
+    assert story(*timeline, baseline="uploads") == [("frozen", "frozen", 125, 179)]
+    assert story(*timeline) == [("frozen", "frozen", 124, 209)]
 
 
 def test_a_loop_of_a_few_buffers_is_frozen():
-    assert story(CLEAN, [{"digest": number % 3} for number in range(60)])[0][0] == "frozen"
+    assert (
+        story(CLEAN, [{"digest": number % 3} for number in range(60)], baseline="uploads")[0][0] == "frozen"
+    )
 
 
 def test_repeats_that_the_baseline_had_are_not_frozen():
@@ -104,12 +108,12 @@ def test_repeats_that_the_baseline_had_are_not_frozen():
 
 
 def test_flat_fires_unless_the_source_is_normally_flat():
-    assert story(CLEAN, frames(30, range=1), CLEAN) == [("flat", "flat", 109, 149)]
+    assert story(CLEAN, frames(15, range=1), CLEAN, baseline="uploads") == [("flat", "flat", 109, 134)]
     assert not alerts(frames(100, range=1), baseline="blank")
 
 
 def test_static_is_noisy_not_flat():
-    assert story(CLEAN, frames(40, range=5, noise=50))[0][:2] == ("drift", "noisy")
+    assert story(CLEAN, frames(40, range=5, noise=50), baseline="uploads")[0][:2] == ("drift", "noisy")
 
 
 def test_rejects_fires_on_a_run_of_them_and_quotes_the_error():
@@ -137,4 +141,6 @@ def test_warming_frames_that_come_again_scored_do_not_end_a_run_of_rejects():
 @pytest.mark.parametrize("status", ["skipped", "warming"])
 def test_unscored_frames_neither_break_a_run_nor_end_an_alert(status):
     timeline = (frames(1, **FROZEN) + frames(3, status=status)) * 30, frames(500, status=status)
-    assert story(*timeline, rules=[Drift(enabled=False)]) == [("frozen", "frozen", 100, None)]
+    assert story(*timeline, rules=[Drift(enabled=False)], baseline="uploads") == [
+        ("frozen", "frozen", 100, None)
+    ]

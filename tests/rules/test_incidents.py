@@ -23,19 +23,17 @@ def test_a_black_picture_is_one_alert_named_flat_from_its_first_frame():
     changes = watch().observe(observations(CLEAN + frames(60, **BLACK) + CLEAN))
     assert {(alert.id, alert.reason) for alert in changes} == {(changes[0].id, "flat")}
     assert (changes[0].kind, changes[0].fired_frame) == ("bayes_factor", 100)
-    assert (changes[-1].kind, sorted(changes[-1].also)) == ("flat", ["bayes_factor", "drift", "frozen"])
+    assert (changes[-1].kind, sorted(changes[-1].also)) == ("flat", ["bayes_factor", "drift"])
     assert [alert.state for alert in changes].count("resolved") == 1
 
 
 def test_a_camera_that_drifts_and_later_freezes_has_two_alerts():
     timeline = CLEAN, frames(200, **BLURRED), frames(60, **BLURRED, **FROZEN), frames(100, **BLURRED), CLEAN
-    assert story(*timeline) == [("drift", "blurred", 129, 484), ("frozen", "frozen", 325, 379)]
+    assert story(*timeline) == [("drift", "blurred", 129, 509), ("frozen", "frozen", 324, 409)]
 
 
 def test_a_second_fault_is_not_swallowed_by_the_first():
-    first, second = alerts(
-        CLEAN, frames(200, **BLURRED), frames(60, **BLURRED, brightness=-0.6), frames(100, **BLURRED)
-    )
+    first, second = alerts(CLEAN, frames(200, **BLURRED), frames(60, cause="darker"), frames(100, **BLURRED))
     assert (first.reason, first.state) == ("blurred", "firing")
     assert (second.reason, second.state) == ("darker", "resolved")
 
@@ -54,7 +52,7 @@ def test_high_scores_that_lead_up_to_a_fault_are_that_fault():
 def test_a_fault_whose_frames_are_only_sometimes_past_s_resolves_as_quickly_as_any():
     fault = (frames(19, **BLURRED) + frames(1, **BLURRED, detail_s=1)) * 5
     (alert,) = alerts(CLEAN, fault, CLEAN)
-    assert alert.resolved_frame < 230
+    assert alert.resolved_frame == alerts(CLEAN, frames(100, **BLURRED), CLEAN)[0].resolved_frame
 
 
 def test_rejects_are_their_own_incident():
@@ -95,7 +93,8 @@ _EVENTS = [
     REJECTED,
     GARBLED,
     {"status": "skipped"},
-    {"noise": 4},
+    {"noise": 4, "cause": "noisy"},
+    {"cause": "covered", "fault": 1.2},
     {"pause": 90},
 ]
 _TIMELINES = st.lists(st.tuples(st.sampled_from(_EVENTS), st.integers(1, 120)), min_size=2, max_size=8)

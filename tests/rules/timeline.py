@@ -6,20 +6,21 @@ import itertools
 import numpy as np
 
 from oddframe.config.rules import with_defaults
+from oddframe.detectors.camera.causes import NAMES, STEADY
 from oddframe.detectors.channels import CHANNELS, read
 from oddframe.detectors.reference import Reference, Spread
 from oddframe.records import Observation, Score, ViewScore
 from oddframe.rules.backtest import backtest
 from oddframe.rules.engine import Engine
 
-BLURRED = {"sharpness": -1.5}
-BLACK = {"range": 0, "brightness": -5, "intact": 0, "changed": 1, "s": 1, "digest": 7}
-GARBLED = {"s": 1, "shift": 0.1}
-FROZEN = {"digest": 8}
+BLURRED = {"sharpness": -1.5, "cause": "blurred"}
+BLACK = {"range": 0, "brightness": -5, "s": 1, "digest": 7, "cause": "flat"}
+GARBLED = {"s": 1, "cause": "unfamiliar"}
+FROZEN = {"digest": 8, "frozen": 2.5}
 REJECTED = {"status": "rejected"}
 
-_USUAL = {"range": 150, "intact": 0.9, "changed": 0.05, "s": -1, "detail_s": -1}
-_SIGNALS = [name for name, channel in CHANNELS.items() if channel.slot is not None]
+_USUAL = {"range": 150, "s": -1, "detail_s": -1}
+_SIGNALS = [name for name, channel in CHANNELS.items() if channel.slot is not None and channel.needs_baseline]
 _VARIES = ("brightness", "contrast", "saturation", "sharpness", "blockiness", "s", "detail_s")
 
 
@@ -34,6 +35,7 @@ def observations(timeline, baseline="camera", fps=10, seed=0):
         time += changes.get("pause", 1 / fps)
         status = changes.get("status", "scored")
         score = _score(changes, changes.get("baseline", baseline), rng) if status == "scored" else None
+        monitored = "without" not in changes and changes.get("monitored", baseline in ("camera", "unbeaten"))
         yield Observation(
             number,
             time,
@@ -41,8 +43,23 @@ def observations(timeline, baseline="camera", fps=10, seed=0):
             status,
             score,
             "not an image" if status == "rejected" else None,
-            changes.get("channels", {}),
+            changes.get("channels")
+            or (_checks(changes) if monitored and (score or "cause" in changes) else {}),
         )
+
+
+def _checks(changes):
+    """What a camera's monitor would say."""
+    cause = changes.get("cause", "healthy")
+    usual = {
+        "fault": 0 if cause == "healthy" else 4,
+        "amount": 0.25,
+        "frozen": 0,
+        "light": STEADY,
+        "shift": 0,
+    }
+    given = {name: changes[name] for name in (*usual, "cover_x", "cover_y") if name in changes}
+    return usual | given | {"cause": NAMES.index(cause)}
 
 
 def _score(changes, baseline, rng):
@@ -68,7 +85,7 @@ def reference(baseline):
     readings = [read(score, None) for score in scores]
     return Reference(
         spreads={name: Spread.of(np.array([each[name] for each in readings])) for name in readings[0]},
-        kind="uploads" if baseline == "uploads" else "camera",
+        kind="camera" if baseline in ("camera", "unbeaten") else "uploads",
         size=None if baseline == "uploads" else (320, 240),
         longest_repeat={"codec": 49, "doubled": 1, "slide": 1999}.get(baseline, 0),
         frames=len(scores),

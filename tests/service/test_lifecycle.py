@@ -34,6 +34,7 @@ class Model:
     """Stands in for a baseline, its scorer, and the cache of scorers."""
 
     lock, device, preprocessing = threading.RLock(), "cpu", Preprocessing()
+    reference = SimpleNamespace(independent=True)
 
     def __init__(self, digest=""):
         self.hash, self.baseline = digest, self
@@ -46,6 +47,9 @@ class Model:
 
     def latest(self, source):
         return None
+
+    def is_self_learnt(self, source):
+        return False
 
     def score(self, views):
         return [SCORE] * len(views)
@@ -68,7 +72,9 @@ class World:
         self.commands = 0
         """How many have been carried out. Each calls off the frames that were read before it."""
         self.read_after, self.learnt_from, self.answered, self.calm = {}, {}, set(), False
-        monkeypatch.setattr(learner, "time", SimpleNamespace(time=lambda: self.now))
+        monkeypatch.setattr(
+            learner, "time", SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now)
+        )
         monkeypatch.setattr(learner, "side_process", lambda: self)
         monkeypatch.setattr(learner, "Baseline", Model)
         monkeypatch.setattr(learner, "store_baseline", self.goes_live)

@@ -76,7 +76,9 @@ class Baseline:
                 yield image
 
         with self._lock:
-            outcomes = score_images(named(), self._scorer, self._pool if len(first) == _POOL_FROM else None)
+            outcomes = score_images(
+                named(), self._scorer, self._pool if len(first) == _POOL_FROM else None, reasons=True
+            )
             return [self._result(names.popleft(), outcome) for outcome in outcomes]
 
     def score_one(self, image: OneImage) -> Result:

@@ -25,15 +25,15 @@ __all__ = ["DEFAULT_BACKBONE", "MIN_IMAGES", "Baseline", "Summary"]
 
 MIN_IMAGES = 60
 DEFAULT_BACKBONE = "facebook/dinov2-small"
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**30
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
 class Baseline:
-    def __init__(self, data: bytes, hash: str, manifest: Manifest, arrays: Arrays) -> None:
-        self._data, self._arrays = data, arrays
+    def __init__(self, data: bytes, hash: str, format: int, manifest: Manifest, arrays: Arrays) -> None:
+        self._data, self._arrays, self.format = data, arrays, format
         self.hash = hash
         self.manifest = manifest
         self.preprocessing: Preprocessing = manifest.preprocessing
@@ -88,7 +88,7 @@ class Baseline:
                 f"{name} has a setting that this release does not know ({place}); upgrade oddframe"
             ) from error
         manifest = manifest.model_copy(update={"preprocessing": matching_preprocessing(manifest, name)})
-        return cls(data, label["hash"], manifest, arrays)
+        return cls(data, label["hash"], label["format"], manifest, arrays)
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}/"

@@ -22,6 +22,9 @@ MAX_NORMALS = 8
 LEASE_SECONDS = 15.0
 """A fit whose replica has not renewed its claim for this long goes to another."""
 RETRY_SECONDS = 600.0
+REFITTED = "refitted"
+"""The origin of a version that no person asked for. Its attempt gives way to any command, and keeps the memory."""
+FROM_FILES = ("given", "imported")
 
 
 class StaleError(BaselineError):
@@ -32,6 +35,7 @@ class StaleError(BaselineError):
 class Version:
     baselines: list[str]
     origin: str
+    memory: int
     withdrawn: bool = False
 
 
@@ -43,6 +47,8 @@ class Life:
     """Those that score frames: the present version's, or none after a reset."""
     phase: Phase
     attempt: int
+    memory: int
+    """Which of a camera's memories of looks is in use. A new one takes the number of the attempt that began it."""
     learning: Learning | None
     """Set until the attempt is active or withdrawn."""
     origin: str
@@ -78,7 +84,9 @@ def adopt(life: Life, digest: str, *, origin: str, besides: bool = False, versio
     normals = list(dict.fromkeys([*life.baselines, digest])) if besides else [digest]
     _within_limit(life, len(normals))
     if normals != life.baselines:
-        life = replace(life, history=(*life.history, Version(normals, origin)))
+        if origin in FROM_FILES:
+            life = replace(life, attempt=life.attempt + 1, memory=life.attempt + 1)
+        life = replace(life, history=(*life.history, Version(normals, origin, life.memory)))
     return _end(life, "active")
 
 
@@ -94,7 +102,7 @@ def call_off(life: Life, *, attempt: int | None = None) -> Life:
 def roll_back(life: Life, *, version: int | None = None) -> Life:
     """Withdraw the present version. If none is named and an attempt is under way, call that off instead."""
     _expect_settled(life, version)
-    if life.learning:
+    if life.learning and life.origin != REFITTED:
         return call_off(life)
     if sum(not each.withdrawn for each in life.history) < 2:
         raise BaselineError(f"{life.name} has no earlier baseline to go back to")
@@ -108,6 +116,14 @@ def abandon(life: Life) -> Life:
     if not life.baselines:
         return reset(life)
     return call_off(life) if life.learning else life
+
+
+def refit(life: Life, version: int) -> Life:
+    """Begin an attempt from a camera's looks, which need not be collected."""
+    if life.learning or len(life.baselines) != 1 or life.history[life.version - 1].origin in FROM_FILES:
+        raise StaleError(f"the baseline of {life.name} is not one that is refitted")
+    begun = accept(life, besides=False, origin=REFITTED, version=version)
+    return queue(begun, begun.attempt)
 
 
 def queue(life: Life, attempt: int) -> Life:
@@ -126,6 +142,8 @@ def claim(life: Life, attempt: int, now: float, *, renew: bool = False) -> Life:
 def release(life: Life, attempt: int, *, enough: bool = True) -> Life:
     """Leave the fit to whoever claims it next, or go on collecting if frames have been lost."""
     _expect_fitting(life, attempt)
+    if life.origin == REFITTED and not enough:
+        return _end(life, "active")
     return replace(life, phase="fitting" if enough else "collecting", wait_until=None)
 
 
@@ -136,6 +154,8 @@ def succeed(life: Life, attempt: int, digest: str) -> Life:
 
 def fail(life: Life, attempt: int, problem: str, now: float) -> Life:
     _expect_fitting(life, attempt)
+    if life.origin == REFITTED:
+        return _end(life, "active")
     return replace(life, phase="failed", problem=problem, wait_until=now + RETRY_SECONDS)
 
 
@@ -146,12 +166,14 @@ def retry(life: Life, attempt: int) -> Life:
 
 def _begin(life: Life, learning: Learning, origin: str) -> Life:
     begun = replace(life, phase="collecting", attempt=life.attempt + 1, learning=learning, origin=origin)
-    return replace(begun, problem=None, wait_until=None)
+    memory = life.memory if origin == REFITTED else begun.attempt
+    return replace(begun, memory=memory, problem=None, wait_until=None)
 
 
 def _end(life: Life, phase: Phase) -> Life:
-    serving = life.history[life.version - 1].baselines
-    return replace(life, phase=phase, baselines=serving, learning=None, problem=None, wait_until=None)
+    serving = life.history[life.version - 1]
+    ended = replace(life, phase=phase, baselines=serving.baselines, memory=serving.memory)
+    return replace(ended, learning=None, problem=None, wait_until=None)
 
 
 def _expect(life: Life, what: str, named: object, present: object) -> None:
@@ -165,7 +187,7 @@ def _expect_fitting(life: Life, attempt: int) -> None:
 
 def _expect_settled(life: Life, version: int | None) -> None:
     _expect(life, "version", version, life.version)
-    if version is not None and life.learning:
+    if version is not None and life.learning and life.origin != REFITTED:
         raise StaleError(f"{life.name} has begun to learn a new baseline; call that off first")
 
 

@@ -6,6 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from oddframe.baselines.file import Baseline
 from oddframe.config.images import ImageSettings
 from oddframe.detectors.base import Batch, Detector, Output
+from oddframe.detectors.camera.detector import FirstLooks
 from oddframe.detectors.likelihood.readings import Reader, Readings, as_scores, read
 from oddframe.detectors.surprise.combination import Surprise
 from oddframe.detectors.threads import few_threads
@@ -22,6 +24,7 @@ from oddframe.errors import BaselineError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare_all
 from oddframe.imaging.prepared import Prepared
+from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.kinds import DETECTORS
 from oddframe.records import Payload, Score
 from oddframe_models.errors import ModelError
@@ -49,12 +52,28 @@ class Scorer:
             for name, (path, _) in DETECTORS.items()
             if (saved := baseline.part(name))
         }
+        self.first_looks = next(
+            (each for each in self.detectors.values() if isinstance(each, FirstLooks)), None
+        )
         self._reader = Reader(runner, detail=any(each.reads_detail for each in self.detectors.values()))
         self._surprise = Surprise.load(baseline.part("surprise"))
 
     def score(self, frames: Sequence[Prepared]) -> list[Score | ImageError]:
         """`frames` have the baseline's preprocessing. A detail view counts only if the baseline was fitted with one."""
-        return score_each([(self, frame) for frame in frames])
+        scores = score_each([(self, frame) for frame in frames])
+        for index, (frame, score) in enumerate(zip(frames, scores, strict=True)):
+            if frame.look and self.first_looks and isinstance(score, Score):
+                with few_threads("local"):
+                    scores[index] = replace(
+                        score, channels={**score.channels, **self.first_looks.explain(frame)}
+                    )
+        return scores
+
+    @property
+    def explaining(self) -> Preprocessing:
+        """For frames whose reasons are wanted, which on a camera come from its looks."""
+        own = self.baseline.preprocessing
+        return own.with_look() if self.first_looks else own
 
     def _scores(self, batch: Batch, outputs: dict[Detector, Output]) -> list[Score | ImageError]:
         own = {name: outputs[detector] for name, detector in self.detectors.items()}
@@ -102,13 +121,13 @@ def score_each(pairs: Sequence[tuple[Scorer, Prepared]]) -> list[Score | ImageEr
 
 
 def score_images(
-    images: Iterable[Payload | Path], scorer: Scorer, pool: Pool | None = None
+    images: Iterable[Payload | Path], scorer: Scorer, pool: Pool | None = None, *, reasons: bool = False
 ) -> Iterator[Score | ImageError]:
     """An outcome for each image, in order.
 
     A pool reads ahead while the model runs. Without one, all images are first prepared in this process.
     """
-    preprocessing = scorer.baseline.preprocessing
+    preprocessing = scorer.explaining if reasons else scorer.baseline.preprocessing
     if pool:
         prepared = pool.map(images, preprocessing)
     else:

@@ -26,7 +26,7 @@ def command(image: Path, baseline: Path, out: Path, device: str, form: str) -> N
     check_output(out, [image, baseline])
     loaded, limits = Baseline.load(baseline), settings().images
     try:
-        views = prepare(image, loaded.preprocessing, limits)
+        views = prepare(image, loaded.preprocessing.with_look(), limits)
         picture = thumbnail(image, limits, loaded.preprocessing.mask)
     except ImageError as error:
         raise ImageError(f"{image}: {error}") from error

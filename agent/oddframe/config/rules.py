@@ -40,7 +40,7 @@ class _Rule(Kinded):
 class Counted(_Rule):
     """A rule that asks something of each frame, and fires once enough frames have met it."""
 
-    frames: _Frames = 1
+    frames: _Frames | None = 1
     of_last: _Frames | None = None
     """`frames` of the last so many must meet the condition; without it, `frames` in a row."""
     duration: Duration = 0
@@ -50,7 +50,7 @@ class Counted(_Rule):
 
     @model_validator(mode="after")
     def _window_holds_the_frames(self) -> Self:
-        if self.of_last is not None and self.of_last < self.frames:
+        if self.of_last is not None and self.of_last < (self.frames or 1):
             raise ValueError(f"frames = {self.frames} can never be met with of_last = {self.of_last}")
         return self
 
@@ -101,24 +101,25 @@ class Drift(_Rule):
     """At 2, a change of half the size is enough; at 0.5 it takes twice the size."""
     ignore: tuple[Ignorable, ...] = ()
     """What is allowed to change, such as the light out of doors, or the position of a camera that pans."""
-    frames: int = Field(30, ge=5, le=MAX_WINDOW)
+    frames: int | None = Field(None, ge=5, le=MAX_WINDOW)
+    """Unless given: 30, or on a camera about 3 seconds and at least 4 frames."""
     duration: Duration = 0
     """How much longer a change must last, once it has lasted `frames` frames."""
 
 
 class Frozen(Counted):
     kind: Literal["frozen"] = "frozen"
-    frames: _Frames = 25
+    frames: _Frames | None = None
 
 
 class Flat(Counted):
     kind: Literal["flat"] = "flat"
-    frames: _Frames = 10
+    frames: _Frames | None = None
 
 
 class Rejects(Counted):
     kind: Literal["rejects"] = "rejects"
-    frames: _Frames = 10
+    frames: _Frames | None = 10
     of_last: _Frames | None = 50
 
 
@@ -184,6 +185,12 @@ Rule = Annotated[
 RULE: TypeAdapter[Rule] = TypeAdapter(Rule)
 
 DEFAULTS: tuple[Rule, ...] = (BayesFactor(), Drift(), Frozen(), Flat(), Silent(), Rejects())
+
+
+def ignored(rules: Iterable[Rule], source: str) -> tuple[Ignorable, ...]:
+    """What all of the source's `drift` rules allow to change."""
+    allowed = [set(rule.ignore) for rule in rules if isinstance(rule, Drift) and rule.selects(source)]
+    return tuple(sorted(set.intersection(*allowed))) if allowed else ()
 
 
 def with_defaults(rules: Iterable[Rule]) -> tuple[Rule, ...]:

@@ -35,6 +35,15 @@ class LearnSettings(Section):
     """The input pauses while more frames than this wait for fits, besides those that are learnt from."""
 
 
+class CameraSettings(Section):
+    """Each key lists sources, by name or glob."""
+
+    fixed_light: tuple[str, ...] = ()
+    """A change of their light is a fault, without waiting a day to see that it never changes."""
+    stop_learning: tuple[str, ...] = ()
+    """They remember no new looks, and their models are not refitted."""
+
+
 def _not_by_mistake(seconds: float) -> float:
     if seconds < 600:
         raise ValueError(

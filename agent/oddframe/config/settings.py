@@ -15,6 +15,7 @@ from oddframe.config.receivers import LogSettings, NotifySettings, ReceiverSetti
 from oddframe.config.rules import Rule, with_defaults
 from oddframe.config.service import (
     BatchSettings,
+    CameraSettings,
     IntakeSettings,
     LearnSettings,
     PictureSettings,
@@ -54,6 +55,7 @@ class Settings(Section):
     intake: IntakeSettings = IntakeSettings()
     batch: BatchSettings = BatchSettings()
     learn: LearnSettings = LearnSettings()
+    cameras: CameraSettings = CameraSettings()
     rules: Annotated[tuple[Rule, ...], AfterValidator(with_defaults)] = ()
     receivers: tuple[ReceiverSettings, ...] = ()
     notify: NotifySettings = NotifySettings()

@@ -36,9 +36,7 @@ _LIGHT, _CONTRAST = "Brightness is {times:.0%} of normal.", "Contrast is {times:
 _DETAIL = "Fine detail is {times:.0%} of normal."
 _BLOCKS = "JPEG block edges are {times:.1f} times as strong as normal."
 _NOISE = "Smooth areas have gained noise of σ ≈ {value:.1f} grey levels."
-_SHIFT = "The view has moved by at least {value:.1%} of its size."
-_FLIP = "The view matches the usual one mirrored or upside down."
-_HUE, _COVER = "colour changed", "partly covered"
+_HUE = "colour changed"
 
 # fmt: off
 CHANNELS = {
@@ -52,18 +50,16 @@ CHANNELS = {
     "noise": Channel("grey levels", 6, "texture", rise=Side(0.9, "noisy", _NOISE)),
     "warmth": Channel(_OF_LIGHT, 7, "colour", Side(0.1, _HUE), Side(0.1, _HUE)),  # red against blue
     "tint": Channel(_OF_LIGHT, 8, "colour", Side(0.07, _HUE), Side(0.07, _HUE)),  # green against magenta
-    # Slots 9 to 19 compare a frame with a fixed view's background, and are 0 without one.
-    "colour": Channel(_OF_LIGHT, 9, "colour", rise=Side(0.08, _HUE)),  # colour differences, place by place
-    "shift": Channel("share of side", 10, "position", rise=Side(0.012, "moved", _SHIFT)),  # slide, turn or zoom
-    "flipped": Channel("0 to 1", 11, "position", rise=Side(0.25, "moved", _FLIP)),
-    "changed": Channel(_OF_VIEW, 12, "position", rise=Side(0.65)),
-    "intact": Channel("share of landmarks", 13, "position", Side(0.75)),  # its floor is a share of the usual value
-    "palette": Channel(_OF_LIGHT, 14),  # colour differences, wherever the colours are
-    "covered": Channel(_OF_VIEW, 15, "cover", rise=Side(0.1, _COVER)),  # hidden by something plain
-    "blocked": Channel(_OF_VIEW, 16, "cover", rise=Side(0.16, _COVER)),  # hidden by anything large
-    "cover_x": Channel("share of side", 17),  # the middle of the hidden part
-    "cover_y": Channel("share of side", 18),
-    "cover_print": Channel("none", 19),  # a projection of its pattern, constant while the pattern is
+    # A camera's monitor measures these. 0.1 had others in slots 9, 11 to 14, 16 and 19, which stay unused.
+    "shift": Channel("share of width", 10, needs_baseline=False),
+    "covered": Channel(_OF_VIEW, 15, needs_baseline=False),
+    "cover_x": Channel("share of side", 17, needs_baseline=False),  # the middle of the hidden part
+    "cover_y": Channel("share of side", 18, needs_baseline=False),
+    "fault": Channel("1 at the limit", 20, needs_baseline=False),
+    "cause": Channel("a place in camera.causes", 21, needs_baseline=False),
+    "amount": Channel("the cause's own", 22, needs_baseline=False),
+    "frozen": Channel("seconds", 23, needs_baseline=False),
+    "light": Channel("varying, steady or fixed", 24, needs_baseline=False),
     "nll": Channel(_BITS, None, "model"),
     "complexity": Channel(_BITS, None, "model"),
     "s": Channel(_BITS, None, "model", rise=Side(1.0)),
@@ -107,7 +103,9 @@ def pack(channels: Mapping[str, float], score: Score | None) -> bytes | None:
     """A row's signals: those measured before the model, and the score's."""
     known = {**channels, **score.channels} if score else channels
     values = [min(max(known[name], -LARGEST), LARGEST) if name in known else nan for name in _SLOTS]
-    return struct.pack(f"<{len(values)}e", *values) if known else None
+    while values and values[-1] != values[-1]:
+        values.pop()
+    return struct.pack(f"<{len(values)}e", *values) if values else None
 
 
 def unpack(stored: bytes | None) -> dict[str, float]:

@@ -111,8 +111,8 @@ def _gaussian(length: int, sigma: float) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def _blurred(image: Floats, sigma: float) -> Floats:
-    return _gaussian(image.shape[0], sigma) @ image @ _gaussian(image.shape[1], sigma).T
+def blurred(image: Floats, sigma: float) -> Floats:
+    return _gaussian(image.shape[-2], sigma) @ image @ _gaussian(image.shape[-1], sigma).T
 
 
 def _halved(image: Floats) -> Floats:
@@ -129,8 +129,8 @@ def _bend(image: Floats, axis: int) -> Floats:
 
 def _pattern(grey: Floats) -> NDArray[np.int8]:
     light = stops(grey)
-    band = _blurred(light, 0.7) - _blurred(light, 2.2)
-    strength = np.sqrt(_blurred(np.square(band), 3.0) + _FAINT_STOPS**2)
+    band = blurred(light, 0.7) - blurred(light, 2.2)
+    strength = np.sqrt(blurred(np.square(band), 3.0) + _FAINT_STOPS**2)
     return np.asarray(np.rint(band / strength * PATTERN_SCALE).clip(-127, 127), np.int8)
 
 

@@ -13,6 +13,7 @@ from oddframe.config.images import COMPRESSORS, ImageSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.compressors import codecs
 from oddframe.imaging.decode import decode
+from oddframe.imaging.look import look_of
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.tile_statistics import measure
@@ -73,6 +74,7 @@ def _viewed(
         height=pixels.shape[0],
         digest=int.from_bytes(sha256(b"".join(view.tobytes() for view in views)).digest()[:8], signed=True),
         large=large_view(pixels, preprocessing.large) if preprocessing.large else None,
+        look=look_of(pixels) if preprocessing.look else None,
     )
 
 

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load, save
+
+if TYPE_CHECKING:
+    from oddframe.imaging.look import Look
 
 SIDE = 32
 """Of the scene and detail views."""
@@ -24,6 +28,8 @@ class Prepared:
     digest: int
     """A signed 64-bit hash of the views."""
     large: NDArray[np.uint8] | None = None
+    look: Look | None = None
+    """Not stored with the rest."""
 
     def to_bytes(self) -> bytes:
         arrays = {name: getattr(self, name) for name in ("scene", "detail", "lengths", "large")}

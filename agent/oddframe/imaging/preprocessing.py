@@ -15,8 +15,13 @@ class Preprocessing(Section):
     """The side of the view for pretrained features, where one is wanted."""
     detail: bool = True
     bit_depth: int | None = None
+    look: bool = Field(default=False, exclude=True)
+    """Whether to describe the frame as a look too. Not stored: only some of a camera's frames need it."""
     wavelets: int = Field(default=2, exclude=True)
     """JPEG 2000's levels. Not stored: a baseline's fingerprint tells how many it was fitted with."""
+
+    def with_look(self) -> Preprocessing:
+        return self.model_copy(update={"look": True})
 
     @classmethod
     def of(cls, settings: ImageSettings, source: str | None = None) -> Preprocessing:

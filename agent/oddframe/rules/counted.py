@@ -6,8 +6,10 @@ from math import inf, isnan, log2, nan
 from typing import Generic, Literal, TypeVar
 
 from oddframe.config.rules import MAX_WINDOW, BayesFactor, Counted, Drift, Flat, Frozen, Rejects, Threshold
+from oddframe.detectors.camera.causes import FAULTY, cause_of, words
 from oddframe.detectors.channels import SIDES, UNFAMILIAR
 from oddframe.detectors.reference import is_repeat
+from oddframe.pace import FEWEST_FRAMES, span
 from oddframe.rules.findings import Finding, Rank, Seen
 from oddframe.rules.limits import DEFAULT_DRIFT
 from oddframe.rules.reasons import diagnose
@@ -20,6 +22,9 @@ _VIEWS = {"s": "scene", "detail_s": "detail"}
 # a lone frame, and longer while odd frames keep coming, so that it does not flap.
 _QUIET_GAPS, _FIRST_GAP = 5, 40.0
 _LEAST_QUIET, _MOST_QUIET = 20, 5000
+
+_QUIET_SECONDS = 5.0
+"""On a camera, the shortest quiet spell lasts this long instead."""
 
 R = TypeVar("R", bound=Counted)
 
@@ -39,6 +44,10 @@ class CountedState:
 class Counter(ABC, Generic[R]):
     """Waits for the rule's window to be met, and then for the quiet spell that ends the finding."""
 
+    frames = 1
+    seconds = 0.0
+    """Unless the rule gives `frames`: how many must meet it, and on a camera for how long instead."""
+
     def __init__(self, rule: R, state: CountedState) -> None:
         self.rule, self.findings, self._state = rule, state.findings, state
 
@@ -47,7 +56,7 @@ class Counter(ABC, Generic[R]):
 
     def release(self) -> None:
         """Ends the wait for more odd frames, since the fault behind them is known to be over."""
-        if self._state.quiet >= _LEAST_QUIET // 2 and self.rule.resolve_after is None:
+        if self._state.quiet >= FEWEST_FRAMES - 1 and self.rule.resolve_after is None:
             self.findings.clear()
             self._state.quiet = _MOST_QUIET
 
@@ -57,13 +66,19 @@ class Counter(ABC, Generic[R]):
             # A channel that is no longer measured at all must not hold an alert open for ever.
             self.findings[:] = [each for each in self.findings if seen.index - each.last_seen <= MAX_WINDOW]
             return
+        timed = bool(self.seconds) and seen.monitored
+        # A camera's fault that comes back while its alert is open need not last again.
+        lasted = timed and hit and bool(self.findings)
         state.quiet += 1
         if not (hit or state.window.hits or self.findings):
             return
         if not state.window.hits:
             state.onset = seen.index
-        if state.window.step(hit, seen.time, rule.frames, rule.of_last, rule.duration):
-            first_gap = _FIRST_GAP if rule.frames == 1 and not rule.duration else 1.0
+        frames = rule.frames or min(
+            seen.pace.frames_in(self.seconds) if timed else self.frames, rule.of_last or MAX_WINDOW
+        )
+        if state.window.step(hit, seen.time, frames, rule.of_last, rule.duration) or lasted:
+            first_gap = _FIRST_GAP if frames == 1 and not rule.duration else 1.0
             state.gap = first_gap if state.quiet > _MOST_QUIET else max(state.quiet, 0.85 * state.gap)
             state.quiet = 0
             if not self.findings:
@@ -71,7 +86,8 @@ class Counter(ABC, Generic[R]):
             self.findings[0].last_seen = seen.index
             return
         # While the window still meets the rule, one more odd frame would fire a second alert.
-        usual = min(max(_QUIET_GAPS * state.gap, _LEAST_QUIET), _MOST_QUIET)
+        least = seen.pace.frames_in(_QUIET_SECONDS) if timed else _LEAST_QUIET
+        usual = min(max(_QUIET_GAPS * state.gap, least), _MOST_QUIET)
         if state.quiet >= (rule.resolve_after or (usual if state.window.since is None else inf)):
             self.findings.clear()
 
@@ -84,9 +100,12 @@ class Counter(ABC, Generic[R]):
 
 
 def _explained(seen: Seen, side: tuple[str, int], more: str, rule: Drift = DEFAULT_DRIFT) -> tuple[str, str]:
-    if not seen.limits:
+    if seen.reading["fault"] >= FAULTY:
+        reason, evidence = words(seen.reading)
+    elif not seen.limits:
         return SIDES[side].reason if side in SIDES else UNFAMILIAR, more
-    reason, evidence = diagnose([seen.reading], seen.frame.score, seen.limits, side, rule)
+    else:
+        reason, evidence = diagnose([seen.reading], seen.frame.score, seen.limits, side, rule)
     return reason, f"{evidence} {more}".strip()
 
 
@@ -127,7 +146,12 @@ class ThresholdCheck(Counter[Threshold]):
 
 
 class FlatCheck(Counter[Flat]):
+    # A camera may go black for a second as it switches to night mode.
+    frames, seconds = 10, 2.5
+
     def _meets(self, seen: Seen) -> bool | None:
+        if seen.monitored:
+            return cause_of(seen.reading) == "flat" if "fault" in seen.reading else None
         return seen.limits.is_flat(seen.reading) if seen.limits and "range" in seen.reading else None
 
     def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
@@ -135,7 +159,11 @@ class FlatCheck(Counter[Flat]):
 
 
 class FrozenCheck(Counter[Frozen]):
+    frames, seconds = 25, 2.5
+
     def _meets(self, seen: Seen) -> bool | None:
+        if seen.monitored:
+            return seen.reading["frozen"] > 0 if "frozen" in seen.reading else None
         if not (seen.limits and seen.frame.score):
             return None
         state = self._state
@@ -143,6 +171,8 @@ class FrozenCheck(Counter[Frozen]):
         return state.repeats > seen.limits.normal_repeats
 
     def _describe(self, seen: Seen) -> tuple[str, str, Rank]:
+        if seen.monitored:
+            return "frozen", f"The picture has not changed for {span(seen.reading['frozen'])}.", Rank.FROZEN
         repeats = self._state.repeats
         self._state.onset = seen.index - repeats
         return (

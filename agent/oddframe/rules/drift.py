@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 
 from oddframe.config.rules import MAX_WINDOW, Drift
-from oddframe.detectors.channels import CHANNELS, LARGEST, UNFAMILIAR, Reading
-from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
+from oddframe.detectors.channels import CHANNELS, LARGEST, Reading
+from oddframe.rules.camera import FaultState, FaultTest
+from oddframe.rules.findings import Finding, Rank, Seen
 from oddframe.rules.limits import Limits, Test, Track
 from oddframe.rules.reasons import diagnose
 
@@ -26,12 +27,14 @@ class DriftState:
     """By test. One that is at rest has none."""
     recent: dict[str, bytes] = field(default_factory=dict)
     """By channel, its latest values as 16-bit floats."""
+    camera: FaultState = field(default_factory=FaultState)
 
 
 class DriftCheck:
     def __init__(self, rule: Drift, state: DriftState) -> None:
         self.rule, self.findings, self._tracks, self._state = rule, state.findings, state.tracks, state
         self._unsaved = deque[Reading](maxlen=_RECENT)
+        self._faults = FaultTest(rule, state.findings, state.camera)
 
     def save(self) -> DriftState:
         if self._unsaved:
@@ -45,15 +48,20 @@ class DriftCheck:
         return self._state
 
     def step(self, seen: Seen) -> None:
-        if not seen.limits:
-            return
-        reading, tests, tracks, due = seen.reading, seen.limits.tests(self.rule), self._tracks, []
+        if seen.limits and seen.limits.reference.independent:
+            self._test_signals(seen, seen.limits)
+        elif "fault" in seen.reading:
+            self._tracks.clear()
+            self._faults.step(seen)
+
+    def _test_signals(self, seen: Seen, limits: Limits) -> None:
+        reading, tests, tracks, due = seen.reading, limits.tests(self.rule), self._tracks, []
         self._unsaved.append(reading)
         for name, test in tests.items():
             ratio = test.ratio(reading)
             if ratio > test.steps.rest or (name in tracks and test.channel in reading):
                 track = tracks[name] = tracks.get(name) or Track()
-                if self._advance(track, test, ratio, seen, seen.limits):
+                if self._advance(track, test, ratio, seen):
                     due.append(name)
         for name, track in list(tracks.items()):
             gone = name not in tests or seen.index - track.measured > MAX_WINDOW
@@ -63,15 +71,15 @@ class DriftCheck:
             open_ = {track.finding for track in tracks.values()}
             self.findings[:] = [finding for finding in self.findings if finding.fired in open_]
         if due:
-            finding = self._explain(tracks[due[0]], tests[due[0]], seen, seen.limits)
+            finding = self._explain(tracks[due[0]], tests[due[0]], seen, limits)
             for name in due:
                 tracks[name].finding = finding.fired
 
-    def _advance(self, track: Track, test: Test, ratio: float, seen: Seen, limits: Limits) -> bool:
+    def _advance(self, track: Track, test: Test, ratio: float, seen: Seen) -> bool:
         """Whether the test fires with this frame."""
-        steps, past = test.steps, limits.is_past(test, ratio, track, seen.reading)
+        steps, past = test.steps, ratio > 1
         if not track.level:
-            track.onset, track.sudden = seen.index, track.unrest < 2
+            track.onset = seen.index
         change = steps.up if past and track.unrest < steps.burst else -steps.down
         track.level, track.measured = min(max(track.level + change, 0.0), 1.0), seen.index
         track.unrest = 0 if ratio <= steps.rest else track.unrest + 1
@@ -88,22 +96,12 @@ class DriftCheck:
     def _explain(self, track: Track, test: Test, seen: Seen, limits: Limits) -> Finding:
         """A new finding for a test that has fired, or the open one that it is a symptom of."""
         if self.findings:
-            # A creeping fault passes one limit after another, so a second fault must arrive with a jump.
-            jumped = track.sudden and not test.sporadic and not limits.reference.independent
-            if not jumped or track.onset <= self.findings[-1].onset + SAME_ONSET:
-                return self.findings[-1]
+            return self.findings[-1]
         columns = {name: np.frombuffer(each, "<f2").tolist() for name, each in self.save().recent.items()}
         recent = [Reading(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         odd = [reading for reading in recent if test.ratio(reading) > 1]
-        tracks = [(each, self._tracks.get(name, Track())) for name, each in limits.tests(self.rule).items()]
-        known = {each.channel for each, its in tracks if its.finding is not None}
-        # A cover that has not kept still is passing traffic, and explains nothing.
-        covers = ((each, its) for each, its in tracks if CHANNELS[each.channel].group == "cover")
-        known |= {each.channel for each, its in covers if not each.sporadic and its.level < 0.3}
         fired = test.channel, test.sign
-        reason, evidence = diagnose(odd or [seen.reading], seen.frame.score, limits, fired, self.rule, known)
-        if self.findings and reason in (UNFAMILIAR, *(other.reason for other in self.findings)):
-            return self.findings[-1]
+        reason, evidence = diagnose(odd or [seen.reading], seen.frame.score, limits, fired, self.rule)
         rank = Rank.SUSTAINED
         if test.sporadic or len(odd) < 0.6 * len(recent):
             rank = Rank.SPORADIC

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
-from oddframe.config.rules import Drift, Rule, TopK
+from oddframe.config.rules import Rule, TopK, ignored
 from oddframe.detectors.channels import CHANNELS, Reading, read
 from oddframe.detectors.reference import Reference
 from oddframe.records import Alert, Observation
@@ -50,7 +50,7 @@ class SourceRules:
 
     def __init__(self, engine: Engine, source: str, state: saved.Saved, episode: Episode | None) -> None:
         self._source, self._limits = source, engine.limits
-        self._index, self._incidents = state.frames, state.incidents
+        self._index, self._incidents, self._pace = state.frames, state.incidents, state.pace
         self.episodes = [episode] if episode else []
         """The one that it was resumed with, and those since."""
         self._digests = [digest for digest in engine.digests if digest.rule.selects(source)]
@@ -60,12 +60,11 @@ class SourceRules:
                 check, fresh = _CHECKS[rule.kind]
                 self._checks[rule.name] = check(rule, state.checks.get(f"{rule.kind}:{rule.name}") or fresh())
         self._silences = [each for each in self._checks.values() if isinstance(each, SilenceCheck)]
-        allowed = [set(each.rule.ignore) for each in self._checks.values() if isinstance(each.rule, Drift)]
-        self._ignore = tuple(sorted(set.intersection(*allowed))) if allowed else ()
+        self._ignore = ignored(engine.rules, source)
 
     def save(self) -> bytes:
         states = {f"{check.rule.kind}:{name}": check.save() for name, check in self._checks.items()}
-        return saved.SAVED.dump_json(saved.Saved(self._index, self._incidents, states))
+        return saved.SAVED.dump_json(saved.Saved(self._index, self._incidents, states, self._pace))
 
     def observe(self, frames: Iterable[Observation]) -> list[Alert]:
         """A snapshot of an alert for each change to it, in order. Frames must come in event-time order."""
@@ -109,8 +108,9 @@ class SourceRules:
             limits = self._limits(frame.score.baseline)
             reading = read(frame.score, limits.reference.size)
         reading.update(each for each in frame.channels.items() if not CHANNELS[each[0]].needs_baseline)
-        self._index += bool(reading)
-        return Seen(frame, frame.event_time, self._index, reading, limits, self._ignore)
+        if reading:
+            self._index, self._pace = self._index + 1, self._pace.after(frame.event_time)
+        return Seen(frame, frame.event_time, self._pace, self._index, reading, limits, self._ignore)
 
     def _findings(self) -> dict[Member, Finding]:
         return {(name, each.fired): each for name, check in self._checks.items() for each in check.findings}

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from oddframe.config.rules import Ignorable
 from oddframe.detectors.channels import Reading
+from oddframe.pace import Pace
 from oddframe.records import Observation
 from oddframe.rules.limits import Limits
 
@@ -45,9 +46,15 @@ class Seen:
 
     frame: Observation
     time: float
+    pace: Pace
     index: int
     reading: Reading
     limits: Limits | None
     """None for a frame that has no score to judge."""
     ignore: tuple[Ignorable, ...]
     """What all of the source's `drift` rules allow to change."""
+
+    @property
+    def monitored(self) -> bool:
+        """Whether a camera's monitor has the say on it, and not a baseline of independent frames."""
+        return not self.limits.reference.independent if self.limits else bool(self.reading)

@@ -15,6 +15,8 @@ from oddframe.kinds import KINDS
 from oddframe.rules.window import Window
 
 DEFAULT_DRIFT = Drift()
+DRIFT_FRAMES = 30
+"""How long a change of independent frames must last, unless the rule says."""
 S_MARGIN = 0.5
 """Bits/dim by which S must pass the baseline's 99.9th percentile."""
 _MOMENTS, _MOMENT_GAP = 8, 30
@@ -52,7 +54,6 @@ class Track:
 
     level: float = 0.0
     onset: int = 0
-    sudden: bool = False
     unrest: int = 0
     """Frames since the last one under the test's `rest`."""
     measured: int = 0
@@ -60,8 +61,6 @@ class Track:
     finding: int | None = None
     """When the finding fired that this test keeps open."""
     window: Window = field(default_factory=Window)
-    anchor: tuple[float, ...] = ()
-    """Where a cover was first seen."""
 
 
 class Limits(ABC):
@@ -102,27 +101,16 @@ class Limits(ABC):
         tests = (t for t in self.tests(rule).values() if t.sporadic == sporadic and t.channel in reading)
         return {(test.channel, test.sign): test.ratio(reading) for test in tests}
 
-    def is_past(self, test: Test, ratio: float, track: Track, reading: Reading) -> bool:
-        """Whether the frame counts towards the test."""
-        return ratio > 1
-
     def is_flat(self, reading: Reading) -> bool:
         """Static averages out to grey when the frame is shrunk, but it is not flat."""
         return reading["range"] < self._flat and reading["noise"] < 10
 
-    def is_beyond_normal(self, reading: Reading, channel: str, ignore: Collection[str]) -> bool:
-        """Whether a positive "s" or "detail_s" is more than clean frames reach, for a cause that is not ignored."""
+    def _is_s_high(self, reading: Reading, channel: str, margin: float = S_MARGIN) -> bool:
         # A model may spend as little on a blank frame as the compressors do, leaving its S only just positive.
-        if reading["complexity"] < self.reference.at("complexity", 0) / 4:
-            return True
-        if not (margin := reading[channel] - self.reference.at(channel, 0.999)) >= S_MARGIN:
-            return False
-        ratios = [
-            (CHANNELS[name].group, r) for (name, _), r in self.excess(reading, DEFAULT_DRIFT, True).items()
-        ]
-        worst = max((ratio for group, ratio in ratios if group not in (*ignore, "model")), default=0.0)
-        excused = worst <= 1 and any(ratio > 1 for group, ratio in ratios if group in ignore)
-        return (self.is_flat(reading) or not excused) and self._confirms(reading, margin, worst)
+        return self._is_blank(reading) or reading[channel] - self.reference.at(channel, 0.999) >= margin
+
+    def _is_blank(self, reading: Reading) -> bool:
+        return reading["complexity"] < self.reference.at("complexity", 0) / 4
 
     def _reach(self, name: str, sign: int, tail: float) -> float:
         return abs(self.reference.at(name, 1 - tail if sign > 0 else tail) - self.reference.at(name))
@@ -132,12 +120,13 @@ class Limits(ABC):
         """None where this kind of source has no such test."""
 
     @abstractmethod
-    def _confirms(self, reading: Reading, margin: float, worst: float) -> bool:
-        """Whether to believe an S that is `margin` above normal, when the worst signal is at `worst` of its limit."""
+    def is_beyond_normal(self, reading: Reading, channel: str, ignore: Collection[str]) -> bool:
+        """Whether a positive "s" or "detail_s" is more than clean frames reach, for a cause that is not ignored."""
 
 
 def counting(distance: float, rule: Drift, sporadic: bool) -> Steps:
     """For a limit that normal frames should not reach."""
     if sporadic:
         return Steps(distance, 1 / _MOMENTS, 1 / _MOMENTS / _MOMENT_GAP, burst=1)
-    return Steps(distance, 1 / rule.frames, 1.25 / rule.frames)
+    frames = rule.frames or DRIFT_FRAMES
+    return Steps(distance, 1 / frames, 1.25 / frames)

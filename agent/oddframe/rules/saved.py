@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
+from oddframe.pace import Pace
 from oddframe.rules.counted import CountedState
 from oddframe.rules.drift import DriftState
 from oddframe.rules.incidents import Incident
@@ -28,6 +29,8 @@ class Saved:
         field(default_factory=dict)
     )
     """By kind and name, so that a rule that changes its kind starts afresh."""
+    pace: Pace = field(default_factory=Pace)
+    """Of the frames that have had channels."""
 
 
 SAVED = TypeAdapter(Saved)

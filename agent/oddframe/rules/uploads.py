@@ -1,10 +1,11 @@
 """The tests for independent frames. A limit is a quantile of the baseline, and the test is how often it is passed."""
 
+from collections.abc import Collection
 from math import log, sqrt
 
 from oddframe.config.rules import Drift
-from oddframe.detectors.channels import Reading
-from oddframe.rules.limits import S_MARGIN, Limits, Steps
+from oddframe.detectors.channels import CHANNELS, Reading
+from oddframe.rules.limits import DEFAULT_DRIFT, DRIFT_FRAMES, S_MARGIN, Limits, Steps
 
 _EVIDENCE = 20.0
 """The log likelihood ratio at which a test fires."""
@@ -27,10 +28,19 @@ class UploadLimits(Limits):
         up, needed = log(odds_ratio) - down, _EVIDENCE / sqrt(rule.sensitivity)
         if sporadic:
             return Steps(distance, up / needed, down / needed, rest=1, burst=3)
-        needed = max(needed, up * rule.frames)
+        needed = max(needed, up * (rule.frames or DRIFT_FRAMES))
         return Steps(distance, up / needed, down / needed, rest=1)
 
-    def _confirms(self, reading: Reading, margin: float, worst: float) -> bool:
+    def is_beyond_normal(self, reading: Reading, channel: str, ignore: Collection[str]) -> bool:
+        if self._is_blank(reading) or not self._is_s_high(reading, channel):
+            return self._is_blank(reading)
+        past = {
+            CHANNELS[name].group
+            for (name, _), r in self.excess(reading, DEFAULT_DRIFT, True).items()
+            if r > 1
+        }
+        excused = past & set(ignore) and past <= {*ignore, "model"} and not self.is_flat(reading)
         # A small baseline says little of its own tail, so surprise has to agree. But it also caps surprise, so
         # an S that is far out stands alone.
-        return margin > 3 * S_MARGIN or reading["surprise"] > _LONE_SURPRISE
+        far = self._is_s_high(reading, channel, 3 * S_MARGIN)
+        return not excused and (far or reading["surprise"] > _LONE_SURPRISE)

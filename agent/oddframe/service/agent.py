@@ -66,6 +66,7 @@ class Agent:
             self._jobs.start()
             drained = self._loop(stream, until_idle)
             stream.close()
+            self._pipeline.sources.close()
             self._jobs.finish(stream if drained else None)
             self._pictures.consider((), last=True)
 

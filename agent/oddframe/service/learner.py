@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
@@ -14,30 +15,49 @@ from oddframe.baselines.file import MIN_IMAGES, Baseline
 from oddframe.baselines.lifecycle import Life, StaleError
 from oddframe.baselines.stored import change, store_baseline
 from oddframe.config.service import LearnSettings
+from oddframe.detectors.camera.causes import FAULTY
+from oddframe.detectors.camera.memory import DAY, MOST_LOOKS
+from oddframe.detectors.surprise.camera import joined
 from oddframe.errors import ImageError, OddframeError
 from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.inputs.stream import Stream
+from oddframe.kinds import Kind
 from oddframe.processes import side_process
 from oddframe.records import Score
+from oddframe.service.cameras import SLOW_SECONDS
 from oddframe.service.pictures import Candidate, PictureKeeper
 from oddframe.service.scorers import Scorers
-from oddframe.store import frames, samples, sources
+from oddframe.store import frames, looks, samples, sources
 from oddframe.store.database import Database, lock
-from oddframe.store.samples import Sample, Samples
+from oddframe.store.looks import Growth
+from oddframe.store.samples import Sample, Samples, Tally
 from oddframe.store.sources import Source
 
 log = structlog.get_logger()
 
 _P = ParamSpec("_P")
 _FRAMES_AT_ONCE = 500
+_NEW_LOOKS = 16
+_LONGEST_REFIT_WAIT_SECONDS = 14 * DAY
+"""The wait between refits starts at a day, and doubles up to this."""
+_GROWTH_EVERY_SECONDS = 20.0
 
 
-def has_enough(source: Source, collected: int, learn: LearnSettings, *, input_ended: bool = False) -> bool:
-    """Once the input has ended, a source whose frames would go unscored makes do with fewer."""
-    hurried = input_ended and not source.baselines and not learn.over
+def has_enough(
+    source: Source, collected: int, learn: LearnSettings, *, input_ended: bool = False, slow: bool = False
+) -> bool:
+    """A slow camera makes do with fewer, and so does a source whose input has ended with its frames unscored."""
+    hurried = (slow or (input_ended and not source.baselines)) and not learn.over
     return source.phase == "collecting" and collected >= (MIN_IMAGES if hurried else learn.frames)
+
+
+def has_outgrown(growth: Growth) -> bool:
+    """Whether a camera has shown enough new looks for its model to be refitted."""
+    fitted_until = growth.last_fitted or growth.first
+    wait = min(max(fitted_until - growth.first, DAY), _LONGEST_REFIT_WAIT_SECONDS)
+    return growth.looks >= MIN_IMAGES and growth.new >= _NEW_LOOKS and growth.last - fitted_until >= wait
 
 
 def fit_samples(rows: list[Sample], options: dict[str, Any]) -> bytes:
@@ -64,6 +84,7 @@ class Learner:
         self._db, self._samples, self._scorers, self._pictures = db, kept, scorers, pictures
         self._learn, self._stopping = learn, stopping
         self._process: Any = None
+        self._grown_at = 0.0
         self._one_at_a_time = threading.Lock()
 
     def step(self, ended: Stream | None = None) -> bool:
@@ -108,6 +129,27 @@ class Learner:
             else:
                 continue
             return True
+        return self._begin_refit(everyone, tallies, at_once=ended is not None)
+
+    def _begin_refit(self, everyone: list[Source], tallies: Mapping[int, Tally], *, at_once: bool) -> bool:
+        if time.monotonic() - self._grown_at < _GROWTH_EVERY_SECONDS and not at_once:
+            return False
+        with self._db.read() as connection:
+            growth = looks.growth(connection)
+        for source in everyone:
+            if (
+                source.id in growth
+                and has_outgrown(growth[source.id])
+                and not tallies[source.id].unscored.total()
+            ):
+                with suppress(StaleError), self._db.write() as connection:
+                    attempt = change(connection, source.id, lifecycle.refit, source.version).attempt
+                    rows = looks.take_for_fit(connection, looks.Key(source.id, source.memory))
+                    self._samples.add(
+                        connection, [Sample(row[0], source.id, attempt, False, *row[1:]) for row in rows]
+                    )
+                    return True
+        self._grown_at = time.monotonic()
         return False
 
     def _change(
@@ -124,13 +166,24 @@ class Learner:
     def _fit(self, source: Source) -> None:
         with self._db.write() as connection:
             change(connection, source.id, lifecycle.claim, source.attempt, time.time())
-            outdated = samples.drop_outdated(connection, source.id)
-            rows = self._samples.oldest(connection, source.id, self._learn.frames, source.attempt)
+            refit = source.origin == lifecycle.REFITTED
+            outdated = samples.drop_outdated(connection, source.id) and not refit
+            rows = self._samples.oldest(
+                connection, source.id, MOST_LOOKS if refit else self._learn.frames, source.attempt
+            )
+            checked = frames.channels(connection, [row.frame_id for row in rows])
+            monitor = looks.state(connection, looks.Key(source.id, source.memory))
             if outdated or len(rows) < MIN_IMAGES:
                 change(connection, source.id, lifecycle.release, source.attempt, enough=False)
                 return
         log.info("learning a baseline", source=source.name, frames=len(rows))
-        if isinstance(baseline := self._fitted(source, rows), Baseline):
+        healthy = [row for row in rows if checked.get(row.frame_id, {}).get("fault", 0) < FAULTY]
+        # Frames that are hours apart, by day and by night, would pass for uploads.
+        slow = monitor and monitor.fixed_view and rows[-1].event_time - rows[0].event_time >= SLOW_SECONDS / 2
+        kind: Kind | None = "camera" if refit or slow else None
+        if isinstance(
+            baseline := self._fitted(source, healthy if len(healthy) >= MIN_IMAGES else rows, kind), Baseline
+        ):
             with self._db.write() as connection:
                 change(connection, source.id, lifecycle.succeed, source.attempt, baseline.hash)
                 store_baseline(connection, baseline)
@@ -142,9 +195,9 @@ class Learner:
             log.error("cannot learn a baseline; will try new frames", source=source.name, error=baseline)
             self._change(source, lifecycle.fail, baseline, time.time())
 
-    def _fitted(self, source: Source, rows: list[Sample]) -> Baseline | str | None:
+    def _fitted(self, source: Source, rows: list[Sample], kind: Kind | None) -> Baseline | str | None:
         """The baseline, or why there is none, or None if the agent is stopping."""
-        options = {"time_budget": self._learn.time_budget, "device": self._scorers.device}
+        options = {"time_budget": self._learn.time_budget, "device": self._scorers.device, "kind": kind}
         self._process = self._process or side_process()
         fitting = self._process.submit(fit_samples, rows, options | self._options(source))
         try:
@@ -191,6 +244,16 @@ class Learner:
             frame: str(score) if isinstance(score, ImageError) else score
             for frame, score in zip(usable, scores, strict=True)
         }
+        with self._db.read() as connection:
+            places, checked = (
+                frames.whereabouts(connection, list(usable)),
+                frames.channels(connection, list(usable)),
+            )
+        self_learnt = self._scorers.is_self_learnt(source) and not scorer.baseline.reference.independent
+        for frame, own in checked.items():
+            if isinstance(score := results[frame], Score):
+                score = joined(score, own) if self_learnt else score
+                results[frame] = replace(score, channels={**score.channels, **own})
         with self._db.write() as connection:
             lock(connection, "rules")
             lock(connection, "sources")
@@ -198,7 +261,6 @@ class Learner:
                 return
             frames.settle(connection, results, time.time())
             samples.remove(connection, [row.frame_id for row in rows])
-            places = frames.whereabouts(connection, list(usable))
         # The message is long gone, so a picture comes from the file or else from the scene view.
         self._pictures.consider(
             Candidate(

@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -18,10 +18,12 @@ from oddframe.config.settings import Settings
 from oddframe.errors import BaselineError
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.records import Frame
+from oddframe.service.cameras import Camera
 from oddframe.service.learner import has_enough
 from oddframe.service.scorers import Scorers
-from oddframe.store import samples, sources
+from oddframe.store import looks, samples, sources
 from oddframe.store.database import Database, lock
+from oddframe.store.looks import Key
 from oddframe.store.samples import Sample, Samples
 from oddframe.store.sources import OVERFLOW, Source
 from oddframe.text import printable
@@ -43,6 +45,10 @@ class LiveSource:
     """What a new baseline is learnt with."""
     learn: LearnSettings
     scorers: list[Scorer] = field(default_factory=list)
+    camera: Camera | None = None
+    """None once a baseline says that it is none."""
+    self_learnt: bool = False
+    """Whether its camera's checks count in its surprise."""
     attempt: int = -1
     """The one that `preprocessing` is for."""
     collected: int = 0
@@ -55,6 +61,11 @@ class LiveSource:
             return True
         previous, self._slot = self._slot, int(event_time * self.fps)
         return self._slot != previous
+
+    @property
+    def watched(self) -> Camera | None:
+        """Until a baseline says that it is a camera, frames that are unlike each other are taken for uploads."""
+        return self.camera if self.camera and (self.scorers or self.camera.fixed_view) else None
 
     def wants_sample(self, event_time: float) -> bool:
         phase, learn = self.stored.phase, self.learn
@@ -82,6 +93,8 @@ class LiveSources:
         self._waiting = 0
         with db.write() as connection:
             everyone = sources.every(connection)
+            if not settings.pictures.keep:
+                looks.erase_pixels(connection)
             if given:
                 store_baseline(connection, given)
         # Loaded now, so that a damaged baseline or a wrong device is refused at the start.
@@ -115,8 +128,31 @@ class LiveSources:
         self._samples.add(connection, [each for each in offered if _of_use(each, present[each.source_id])])
         if collecting := [source.id for source in present.values() if source.phase == "collecting"]:
             for source_id, tally in samples.tallies(connection, *collecting).items():
-                if has_enough(source := present[source_id], tally.collected, self._settings.learn):
+                camera = self._by_name[(source := present[source_id]).name].camera
+                if has_enough(
+                    source, tally.collected, self._settings.learn, slow=bool(camera and camera.is_slow)
+                ):
                     change(connection, source_id, lifecycle.queue, source.attempt)
+
+    def save_cameras(
+        self,
+        connection: sa.Connection,
+        cameras: Collection[Camera],
+        ids: Mapping[int, int],
+        *,
+        last: bool = False,
+    ) -> None:
+        if unsaved := [camera for camera in cameras if last or camera.unsaved]:
+            lock(connection, "sources")
+            in_use = {(source.id, source.memory) for source in sources.every(connection)}
+            for camera in unsaved:
+                if camera.key in in_use:
+                    camera.save(connection, ids)
+
+    def close(self) -> None:
+        with self._db.write() as connection:
+            cameras = [live.camera for live in self._by_name.values() if live.camera]
+            self.save_cameras(connection, cameras, {}, last=True)
 
     def _enrol(self, names: list[str]) -> None:
         """`names` has a name once for each message. One that comes twice may take the place of a dead source."""
@@ -163,17 +199,20 @@ class LiveSources:
             return
         with self._db.read() as connection:
             everyone, tallies = sources.every(connection), samples.tallies(connection)
+            revisions = looks.revisions(connection)
         holder, learnt_from = self._samples.holder, self._settings.learn.frames
         self._waiting = sum(max(0, each.unscored[holder] - learnt_from) for each in tallies.values())
         for source in everyone:
             if live := self._by_name.get(source.name):
                 self._follow(live, source)
+                self._follow_camera(live, source, revisions)
                 live.stored, live.collected = source, tallies[source.id].usable[holder]
         self._refreshed_at = time.monotonic()
 
     def _follow(self, live: LiveSource, source: Source) -> None:
         if source.baselines != [scorer.baseline.hash for scorer in live.scorers]:
             live.scorers = self._scorers_of(source)
+            live.self_learnt = self._scorers.is_self_learnt(source)
             if any(scorer.baseline.preprocessing.mask != live.preprocessing.mask for scorer in live.scorers):
                 log.warning(
                     "the mask differs from the baseline's, and applies from the next baseline",
@@ -185,6 +224,17 @@ class LiveSources:
             large = earlier.preprocessing.large if earlier else None
             live.preprocessing = live.preprocessing.model_copy(update={"large": large})
         live.attempt = source.attempt
+
+    def _follow_camera(self, live: LiveSource, source: Source, revisions: Mapping[Key, int]) -> None:
+        key, camera = Key(source.id, source.memory), live.camera
+        if any(scorer.baseline.reference.independent for scorer in live.scorers):
+            live.camera = None
+        elif camera is None or camera.key != key:
+            with self._db.read() as connection:
+                live.camera = Camera(connection, source, live.scorers, self._settings)
+        elif camera.revision != revisions.get(key, 0):
+            with self._db.read() as connection:
+                camera.load(connection)
 
     def _scorers_of(self, source: Source) -> list[Scorer]:
         try:

@@ -1,15 +1,17 @@
-"""Takes a micro-batch from messages to rows: open, prepare, score, store."""
+"""Takes a micro-batch from messages to rows: open, prepare, score, check, store."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self, TypeVar
 
 import structlog
 
 from oddframe.baselines.scorer import Scorer, score_each
+from oddframe.detectors.surprise.camera import joined
+from oddframe.detectors.threads import few_threads
 from oddframe.errors import ImageError, StoreError, StreamError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
@@ -18,6 +20,7 @@ from oddframe.imaging.worker import Job, Result
 from oddframe.inputs.envelope import Envelope
 from oddframe.inputs.stream import Batch
 from oddframe.records import Frame, Outcome, Score
+from oddframe.service.cameras import Camera, Turn
 from oddframe.service.live_sources import LiveSource, LiveSources
 from oddframe.service.metrics import Metrics
 from oddframe.service.pictures import Candidate, PictureKeeper
@@ -30,20 +33,24 @@ log = structlog.get_logger()
 
 T = TypeVar("T")
 _LONGEST_PAUSE = 5.0
+_NO_ATTEMPT = -1
 
 
 @dataclass(slots=True)
 class Task(Outcome):
     """One frame on its way to a row."""
 
-    jobs: Sequence[Job] = ()
-    """One for each preprocessing that the frame is needed in; nearly always that is one."""
+    wanted: Sequence[Preprocessing] = ()
+    """Each that the frame is needed in; nearly always that is one. A camera's look is taken in the first."""
     scorers: Sequence[Scorer] = ()
     sampled: Preprocessing | None = None
     """Set if its views are to be kept for learning."""
     attempt: int = 0
     views: dict[Preprocessing, Prepared] = field(default_factory=dict)
     scorer: Scorer | None = None
+    camera: Camera | None = None
+    turn: Turn | None = None
+    self_learnt: bool = False
 
     @classmethod
     def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
@@ -61,12 +68,22 @@ class Task(Outcome):
             wanted = [scorer.baseline.preprocessing for scorer in source.scorers]
             if task.sampled or not wanted:
                 wanted.append(source.preprocessing)
-            task.jobs = [(frame.image, preprocessing) for preprocessing in dict.fromkeys(wanted)]
+            task.wanted = list(dict.fromkeys(wanted))
+            if camera := source.watched:
+                task.camera, task.turn, task.self_learnt = camera, camera.plan(frame), source.self_learnt
         return task
+
+    def jobs(self) -> Iterator[Job]:
+        for place, how in enumerate(self.wanted):
+            if self.frame.image is not None:
+                yield (
+                    self.frame.image,
+                    how.with_look() if self.turn and self.turn.needs_look and not place else how,
+                )
 
     def take_views(self, results: Iterator[Result]) -> None:
         """The next result for each of its jobs."""
-        for (_, preprocessing), result in zip(self.jobs, results, strict=False):
+        for preprocessing, result in zip(self.wanted, results, strict=False):
             if isinstance(result, Prepared):
                 self.views[preprocessing] = result
             else:
@@ -78,6 +95,20 @@ class Task(Outcome):
             self.status, self.score, self.error, self.scorer = "scored", score, None, scorer
         elif self.score is None:
             self.status, self.error = "rejected", str(score)
+
+    def check(self) -> None:
+        """Show the frame to its camera's monitor."""
+        camera = self.camera
+        if not (camera and self.turn) or self.status == "rejected" or not (self.scorers or camera.fixed_view):
+            return
+        scored = (self.score, self.scorer) if self.score and self.scorer else None
+        self.channels = camera.see(self.frame, self.turn, self.views[self.wanted[0]], self.wanted[0], scored)
+        if self.score:
+            score = joined(self.score, self.channels) if self.self_learnt else self.score
+            self.score = replace(score, channels={**score.channels, **self.channels})
+        if camera.bad_start:
+            # No attempt learns from these. The first few are scored later, since they may be uploads after all.
+            self.attempt, self.sampled = _NO_ATTEMPT, self.sampled if camera.is_new else None
 
     def sample(self, frame_id: int) -> Sample | None:
         if not self.sampled:
@@ -133,7 +164,7 @@ class Pipeline:
             sources = self._patiently(lambda: self.sources.of(opened))
             keys = {message.position: message.key for message in batch.messages}
             tasks = [Task.of(frame, sources[frame.source], keys[frame.position]) for frame in opened]
-            prepared = self.pool.submit([job for task in tasks for job in task.jobs])
+            prepared = self.pool.submit([job for task in tasks for job in task.jobs()])
         return OpenBatch(
             batch, {each.stored.id: each.stored.name for each in sources.values()}, tasks, prepared
         )
@@ -146,8 +177,14 @@ class Pipeline:
                 task.take_views(results)
         with self.metrics.stage("model").time():
             self._score(tasks)
+        with self.metrics.stage("checks").time(), few_threads("local"):
+            for task in tasks:
+                task.check()
         with self.metrics.stage("store").time():
-            added = self._patiently(lambda: self._store(batch, tasks))
+            cameras = {task.camera for task in tasks if task.camera}
+            added = self._patiently(lambda: self._store(batch, tasks, cameras))
+            for camera in cameras:
+                camera.saved()
         with self.metrics.stage("pictures").time():
             self.pictures.consider(filter(None, (task.candidate(frame) for frame, task in added.items())))
         self.metrics.stored(batch, list(added.values()), names)
@@ -161,16 +198,17 @@ class Pipeline:
         for (task, scorer), score in zip(turns, scores, strict=True):
             task.take_score(scorer, score)
 
-    def _store(self, batch: Batch, tasks: Sequence[Task]) -> dict[int, Task]:
+    def _store(self, batch: Batch, tasks: Sequence[Task], cameras: set[Camera]) -> dict[int, Task]:
         """In one transaction. Returns, by id, the frames that are new as opposed to replayed."""
-        files = [message.position for message in batch.messages if message.position.input == "file"]
         with self.db.write() as connection:
             now = time.time()
             added = frames.add(connection, tasks, now)
             self.sources.keep(
                 connection, [kept for frame, task in added.items() if (kept := task.sample(frame))]
             )
-            watermarks.record_files(connection, files, [path for mark in batch.marks for path in mark.gone])
+            ids = {id(task.frame): frame for frame, task in added.items()} if cameras else {}
+            self.sources.save_cameras(connection, cameras, ids)
+            watermarks.record_files(connection, [file for mark in batch.marks for file in mark.files])
             watermarks.record_gaps(connection, [gap for mark in batch.marks for gap in mark.gaps], now)
             watermarks.advance(connection, [feed for mark in batch.marks for feed in mark.progress], now)
         return added

@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 import structlog
 
 from oddframe.baselines.file import Baseline
+from oddframe.baselines.lifecycle import FROM_FILES
 from oddframe.baselines.scorer import Scorer
 from oddframe.errors import BaselineError
 from oddframe.store import baselines
@@ -32,6 +33,14 @@ class Scorers:
                 baseline = Baseline.from_bytes(content, f"the stored baseline {digest[:12]}")
                 scorer = self._loaded[digest] = Scorer(baseline, self.device)
             return scorer
+
+    def is_self_learnt(self, source: Source) -> bool:
+        """A baseline from a file keeps its own surprise, and so does one of format 1."""
+        if not source.baselines:
+            return False
+        with self._db.read() as connection:
+            origin = baselines.history(connection, source.id)[source.version - 1].origin
+        return origin not in FROM_FILES and self.get(source.baselines[-1]).baseline.format > 1
 
     def latest(self, source: Source) -> Baseline | None:
         """The newest baseline of the source's version, even after a reset, unless it no longer loads."""

@@ -65,9 +65,15 @@ def history(connection: sa.Connection, source_id: int) -> Sequence[Any]:
 
 
 def add_version(
-    connection: sa.Connection, source_id: int, normals: list[str], origin: str, now: float
+    connection: sa.Connection, source_id: int, normals: list[str], origin: str, memory: int, now: float
 ) -> None:
-    row = {"source_id": source_id, "baselines": normals, "origin": origin, "created_at": now}
+    row = {
+        "source_id": source_id,
+        "baselines": normals,
+        "origin": origin,
+        "memory": memory,
+        "created_at": now,
+    }
     connection.execute(versions.insert(), row)
 
 

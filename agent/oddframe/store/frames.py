@@ -59,15 +59,12 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
 
 def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: float) -> None:
     """Give warming frames their scores, or their reasons for having none. Needs the rules' lock."""
-    query = sa.select(*frames.c["id", "signals"]).where(
-        frames.c.id.in_(results), frames.c.status == "warming"
-    )
-    warming = {frame: unpack(signals) for frame, signals in connection.execute(query)}
+    warming = channels(connection, list(results), frames.c.status == "warming")
     rows = [
-        {"frame": frame, "status": "rejected", "error": result} | _score_columns(None, channels)
+        {"frame": frame, "status": "rejected", "error": result} | _score_columns(None, own)
         if isinstance(result := results[frame], str)
-        else {"frame": frame, "status": "scored", "error": None} | _score_columns(result, channels)
-        for frame, channels in warming.items()
+        else {"frame": frame, "status": "scored", "error": None} | _score_columns(result, own)
+        for frame, own in warming.items()
     ]
     if rows:
         connection.execute(frames.update().where(frames.c.id == sa.bindparam("frame")), rows)
@@ -80,6 +77,12 @@ def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: f
     )
 
 
+def channels(connection: sa.Connection, ids: Sequence[int], *only: Any) -> dict[int, dict[str, float]]:
+    query = sa.select(*frames.c["id", "signals"]).where(*only)
+    parts = (connection.execute(query.where(frames.c.id.in_(part))) for part in in_parts(ids))
+    return {frame: unpack(signals) for rows in parts for frame, signals in rows}
+
+
 def mark_collected(connection: sa.Connection, ids: Sequence[int]) -> None:
     for part in in_parts(ids):
         connection.execute(frames.update().where(frames.c.id.in_(part)).values(collected=True))
@@ -87,7 +90,7 @@ def mark_collected(connection: sa.Connection, ids: Sequence[int]) -> None:
 
 def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:
     """In event time: each frame's time and, if it came from a file, the file's path."""
-    file = sa.case((frames.c.input == "file", frames.c.origin))
+    file = sa.case(((frames.c.input == "file") & (frames.c.origin_offset == 0), frames.c.origin))
     query = sa.select(frames.c.id, frames.c.event_time, file).where(frames.c.id.in_(ids))
     return {
         frame: (time, path)

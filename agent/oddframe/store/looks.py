@@ -62,11 +62,9 @@ def revisions(connection: sa.Connection) -> dict[Key, int]:
     return {Key(source_id, memory): revision for source_id, memory, revision in connection.execute(query)}
 
 
-def state(connection: sa.Connection, key: Key, *, or_earlier: bool = False) -> Any:
+def state(connection: sa.Connection, key: Key) -> Any:
     """A row of `monitors`, or None."""
-    memory = monitors.c.memory <= key.memory if or_earlier else monitors.c.memory == key.memory
-    query = monitors.select().where(monitors.c.source_id == key.source_id, memory)
-    return connection.execute(query.order_by(monitors.c.memory.desc()).limit(1)).first()
+    return connection.execute(monitors.select().where(_of(monitors, key))).first()
 
 
 def times(connection: sa.Connection, key: Key) -> list[float]:
@@ -105,3 +103,49 @@ def forget(connection: sa.Connection, source_id: int, keep: Collection[int]) -> 
     """Delete all of the source's memories but those."""
     for table in (looks, monitors):
         connection.execute(table.delete().where(table.c.source_id == source_id, table.c.memory.not_in(keep)))
+
+
+def copy(connection: sa.Connection, key: Key, memory: int) -> None:
+    """Begin a memory with all that another holds."""
+    for table in (looks, monitors):
+        names = [column.name for column in table.c if column.name != "id"]
+        columns = [sa.literal(memory) if name == "memory" else table.c[name] for name in names]
+        rows = sa.select(*columns).where(_of(table, key)).order_by(*table.primary_key)
+        connection.execute(table.insert().from_select(names, rows))
+
+
+def erase_pixels(connection: sa.Connection) -> None:
+    connection.execute(looks.delete())
+    connection.execute(monitors.update().where(monitors.c.state != b"").values(state=b""))
+
+
+class Growth(NamedTuple):
+    """Of the looks that a model can be fitted on."""
+
+    looks: int
+    new: int
+    """Those that no fit has been given yet."""
+    first: float
+    last: float
+    last_fitted: float | None
+
+
+def growth(connection: sa.Connection) -> dict[int, Growth]:
+    """By source."""
+    time, count = looks.c.time, sa.func.count
+    fitted = sa.case((looks.c.fitted, time))
+    query: Any = sa.select(
+        looks.c.source_id,
+        count(),
+        count() - count(fitted),
+        sa.func.min(time),
+        sa.func.max(time),
+        sa.func.max(fitted),
+    ).where(_in_use(looks), looks.c.frame_id.is_not(None))
+    return {row[0]: Growth(*row[1:]) for row in connection.execute(query.group_by(looks.c.source_id))}
+
+
+def take_for_fit(connection: sa.Connection, key: Key) -> Sequence[Any]:
+    """Each look's frame, time, preprocessing and views."""
+    given = looks.update().where(_of(looks, key), looks.c.frame_id.is_not(None)).values(fitted=True)
+    return connection.execute(given.returning(*looks.c["frame_id", "time", "preprocessing", "views"])).all()

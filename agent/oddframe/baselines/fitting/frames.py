@@ -16,11 +16,11 @@ from oddframe.baselines.manifest import Manifest, Summary, ViewSummary
 from oddframe.budget import Budget
 from oddframe.detectors import channels
 from oddframe.detectors.base import Batch, Detector, Training, arrays
-from oddframe.detectors.camera.signals import kind_of
 from oddframe.detectors.features import backbone
 from oddframe.detectors.likelihood import heat
 from oddframe.detectors.likelihood.readings import Reader, Readings, as_scores, read, rounded
 from oddframe.detectors.reference import Reference
+from oddframe.detectors.signals.detector import kind_of
 from oddframe.detectors.surprise import holdout
 from oddframe.detectors.surprise.combination import Surprise
 from oddframe.detectors.threads import few_threads
@@ -28,7 +28,7 @@ from oddframe.errors import FitError
 from oddframe.imaging.compressors import fingerprint
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
-from oddframe.kinds import DETECTORS, KINDS
+from oddframe.kinds import DETECTORS, KINDS, Kind
 from oddframe.records import Score
 from oddframe_models.errors import ModelError
 from oddframe_models.inference import Runner
@@ -40,6 +40,7 @@ _ENOUGH_READINGS = 3000
 """Training frames join the held-out ones in calibration, up to so many in all."""
 _MOST_MEASURED, _STRETCH = 10_000, 100
 """Frames whose signals place the limits, and how many of them in a row."""
+_FEWEST_DISTINCT = 3
 _CALIBRATING_A_FRAME, _FINISHING = 8e-4, 0.5
 """Seconds, besides the model's own."""
 
@@ -55,15 +56,28 @@ def fit(
     device: str = "auto",
     checkpoint: Path | None = None,
     semantic: str | None = None,
+    kind: Kind | None = None,
     progress: Progress | None = None,
 ) -> Baseline:
     """`frames` are in time order. `semantic` names a backbone; it learns from the frames that have a `large` view."""
     if len(frames) < MIN_IMAGES:
         raise FitError(f"{len(frames)} readable images are too few: a baseline needs at least {MIN_IMAGES}")
+    if (distinct := len({frame.digest for frame in frames})) <= _FEWEST_DISTINCT:
+        raise FitError(
+            f"the {len(frames)} images are identical, or copies of the same few ({distinct}); "
+            "give frames of a camera that is neither frozen nor blank"
+        )
     budget = Budget(time_budget)
     try:
         trainer = Trainer(model, preset, seed, device)
-        run = _Fit(frames, trainer, budget, semantic, progress or (lambda stage, share: None))
+        run = _Fit(
+            frames,
+            kind or kind_of(frames),
+            trainer,
+            budget,
+            semantic,
+            progress or (lambda stage, share: None),
+        )
         steps = run.train(checkpoint)
         with few_threads(model):
             return run.finish(preprocessing, steps)
@@ -75,13 +89,14 @@ class _Fit:
     def __init__(
         self,
         frames: Sequence[Prepared],
+        kind: Kind,
         trainer: Trainer,
         budget: Budget,
         semantic: str | None,
         report: Progress,
     ) -> None:
         pinned, seed = None if semantic is None else backbone.pin(semantic), trainer.seed
-        self.trainer, self.kind = trainer, kind_of(frames)
+        self.trainer, self.kind = trainer, kind
         sequential = KINDS[self.kind].sequential
         large = np.array([pinned is not None and frame.large is not None for frame in frames])
         split = holdout.by_time(len(frames)) if sequential else holdout.at_random(large, seed)
@@ -156,6 +171,9 @@ class _Fit:
             sample = [frame for start in starts for frame in frames[start : start + _STRETCH]]
         readings = [channels.read(score, None) for score in held_out]
         values = {name: np.array([reading[name] for reading in readings]) for name in channels.CHANNELS}
+        if self.training.sequential:
+            # A monitor gives these only for a frame that has moved or is covered.
+            values |= dict.fromkeys(("shift", "covered"), np.zeros(len(frames)))
         for detector in self.detectors.values():
             values |= {name: rounded(each) for name, each in detector.normal_channels(sample).items()}
         return Reference.of(self.kind, frames, values)

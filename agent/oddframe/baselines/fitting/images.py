@@ -13,7 +13,9 @@ from oddframe.baselines.fitting.frames import Progress, fit
 from oddframe.baselines.fitting.trainer import check_choice
 from oddframe.budget import Budget
 from oddframe.config.images import ImageSettings
+from oddframe.detectors.camera import detector as camera
 from oddframe.detectors.features import backbone, neighbours
+from oddframe.detectors.signals.detector import kind_of
 from oddframe.errors import FitError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
@@ -72,8 +74,16 @@ def fit_images(
                 progress("reading images", done / len(order))
             if not reading.left and len(frames) >= 2 * MIN_IMAGES:
                 break
+        read = sorted(frames)
+        kind = kind_of([frames[index] for index in read]) if len(read) >= MIN_IMAGES else None
+        if kind == "camera":
+            chosen = read[:: math.ceil(len(read) / camera.FRAMES)]
+            for index, again in zip(
+                chosen, pool.map((images[i] for i in chosen), preprocessing.with_look()), strict=True
+            ):
+                frames[index].look = again.look if isinstance(again, Prepared) else None
     return fit(
-        [frames[index] for index in sorted(frames)],
+        [frames[index] for index in read],
         preprocessing,
         model=model,
         preset=preset,
@@ -82,6 +92,7 @@ def fit_images(
         device=device,
         checkpoint=checkpoint,
         semantic=semantic,
+        kind=kind,
         progress=progress,
     )
 

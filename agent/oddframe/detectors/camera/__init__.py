@@ -1,1 +1,1 @@
-"""How a frame differs from its source's usual look, in terms that a person can check."""
+"""Judges a camera by the healthy looks that it has shown."""

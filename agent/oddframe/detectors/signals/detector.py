@@ -1,4 +1,4 @@
-"""What a source normally looks like, in terms that a person can check: brightness, colour, focus, noise."""
+"""How a frame differs from its baseline's medians, in terms that a person can check: light, colour, focus, noise."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.detectors.base import Arrays, Batch, Detector, Output, Training
-from oddframe.detectors.camera.background import GREYISH, Background, Floats, chroma, grey, restlessness
+from oddframe.detectors.signals.tones import GREYISH, Floats, chroma, grey, restlessness
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.tile_statistics import MEASURES, TILES
 from oddframe.imaging.views import masked
@@ -21,12 +21,11 @@ _SAMPLE = 2000
 _CHUNK = 128
 _TEXTURE = 1.5
 """The fine detail, in grey levels, that a tile needs for blur to show in it."""
-_OF_A_FIXED_VIEW = "colour shift flipped changed intact palette covered blocked cover_x cover_y cover_print"
 
 Pixels = NDArray[np.bool_]
 
 
-class Look(Detector):
+class Signals(Detector):
     def __init__(
         self, scene: Floats, tiles: Floats, tones: Floats, hidden: Pixels, restless: Floats | None = None
     ) -> None:
@@ -34,9 +33,8 @@ class Look(Detector):
         self._arrays: dict[str, Any] = {"scene": scene, "tiles": tiles, "tones": tones, "hidden": hidden}
         self.fixed = restless is not None
         """Whether the frames share a background."""
-        background = None
         if restless is not None:
-            self._arrays["restless"], background = restless, Background.of(scene, restless)
+            self._arrays["restless"] = restless
         fine = tiles[:, MEASURES.index("fine")]
         rank = np.argsort(np.argsort(fine, kind="stable"))
         # Clipped tiles and black bars cannot show noise.
@@ -44,7 +42,7 @@ class Look(Detector):
         smooth = (dead <= rank) & (rank < dead + TILES // 3)
         textured = rank >= TILES - (np.clip((fine > _TEXTURE).sum(), 5, TILES // 2) if self.fixed else TILES)
         rows = (each[None] for each in (scene, tiles, tones, _lit(scene, hidden), smooth, textured))
-        self._usual, self._hidden = _Usual._make([*rows, background]), hidden
+        self._usual, self._hidden = _Usual._make(rows), hidden
 
     @classmethod
     def fit(cls, training: Training) -> Self:
@@ -67,36 +65,42 @@ class Look(Detector):
         return cls(**saved)
 
     def normal_channels(self, frames: Sequence[Prepared]) -> dict[str, Floats]:
-        """A look is only medians and cannot memorise a frame, so all normal frames show how far they stray."""
+        """Medians cannot memorise a frame, so all normal frames show how far they stray."""
         return _signals([self] * len(frames), frames)
 
     @classmethod
     def score_each(cls, turns: Sequence[tuple[Self, Batch]]) -> list[Output]:
-        looks = [look for look, batch in turns for _ in batch.frames]
-        signals = _signals(looks, [frame for _, batch in turns for frame in batch.frames])
+        detectors = [each for each, batch in turns for _ in batch.frames]
+        signals = _signals(detectors, [frame for _, batch in turns for frame in batch.frames])
         ends = np.cumsum([0, *(len(batch.frames) for _, batch in turns)])
         return [
             Output({name: row[start:end] for name, row in signals.items()}) for start, end in pairwise(ends)
         ]
 
 
-def _signals(looks: Sequence[Look], frames: Sequence[Prepared]) -> dict[str, Floats]:
-    """Each frame by its own look. Looks of one kind and mask share a pass, which costs as much as five frames."""
+def _signals(detectors: Sequence[Signals], frames: Sequence[Prepared]) -> dict[str, Floats]:
+    """Each frame by its own baseline. Those of one kind and mask share a pass, which costs as much as five frames."""
     groups = defaultdict(list)
-    for index, look in enumerate(looks):
-        groups[look.fixed, look._hidden.tobytes()].append(index)
-    signals = {name: np.zeros(len(frames), np.float32) for name in _OF_A_FIXED_VIEW.split()}
+    for index, each in enumerate(detectors):
+        groups[each.fixed, each._hidden.tobytes()].append(index)
+    signals: dict[str, Floats] = {}
     for group in groups.values():
         for rows in (np.array(group[start : start + _CHUNK]) for start in range(0, len(group), _CHUNK)):
-            own = [looks[row] for row in rows]
-            usual = own[0]._usual if len(set(own)) == 1 else _joined([look._usual for look in own])
-            for name, values in usual.compare(*_stack([frames[row] for row in rows]), own[0]._hidden).items():
+            own = [detectors[row] for row in rows]
+            usual = (
+                own[0]._usual
+                if len(set(own)) == 1
+                else _Usual._make(map(np.concatenate, zip(*(each._usual for each in own), strict=True)))
+            )
+            for name, values in usual.compare(
+                *_stack([frames[row] for row in rows]), own[0]._hidden, own[0].fixed
+            ).items():
                 signals.setdefault(name, np.zeros(len(frames), np.float32))[rows] = values
     return signals
 
 
 class _Usual(NamedTuple):
-    """What frames are compared with. Each array has an axis in front, as a Background's has."""
+    """What frames are compared with. Each array has an axis in front: of one for all frames, or of each frame's own."""
 
     scene: Floats
     tiles: Floats
@@ -104,28 +108,22 @@ class _Usual(NamedTuple):
     lit: Pixels
     smooth: Pixels
     textured: Pixels
-    background: Background | None
 
-    def compare(self, scenes: Floats, tiles: Floats, hidden: Pixels) -> dict[str, Floats]:
+    def compare(self, scenes: Floats, tiles: Floats, hidden: Pixels, fixed: bool) -> dict[str, Floats]:
         span, level, saturation, warmth, tint = _tones(scenes, hidden).T
         usual_span, usual_level, usual_saturation, usual_warmth, usual_tint = self.tones.T
-        gain = _gain(scenes, self.scene, self.lit) if self.background else (level + 2) / (usual_level + 2)
-        signals = {
+        gain = _gain(scenes, self.scene, self.lit) if fixed else (level + 2) / (usual_level + 2)
+        return {
             "range": span,
             "brightness": np.log2(gain),
             "contrast": np.log2((span / gain + 4) / (usual_span + 4)),
             "saturation": np.log2((saturation + GREYISH) / (usual_saturation + GREYISH)),
             "warmth": warmth - usual_warmth,
             "tint": tint - usual_tint,
-            **self._texture(tiles, gain),
+            **self._texture(tiles, gain, fixed),
         }
-        if self.background:
-            matched = scenes / gain[:, None, None, None]
-            matched[:, hidden] = self.scene[:, hidden]
-            signals |= self.background.compare(matched)
-        return signals
 
-    def _texture(self, tiles: Floats, gain: Floats) -> dict[str, Floats]:
+    def _texture(self, tiles: Floats, gain: Floats, fixed: bool) -> dict[str, Floats]:
         coarse, fine, seam, inner, _ = np.moveaxis(tiles, -1, 0)
         usual_coarse, usual_fine, usual_seam, usual_inner, _ = np.moveaxis(self.tiles, -1, 0)
         focus = np.log2((fine + 0.2) / (coarse + 0.5) * (usual_coarse + 0.5) / (usual_fine + 0.2))
@@ -133,12 +131,12 @@ class _Usual(NamedTuple):
         return {
             "sharpness": _quantile_among(focus, self.textured),
             "blockiness": _quantile(blocks),
-            "noise": np.sqrt(np.maximum(self._added_variance(tiles, gain), 0)),
+            "noise": np.sqrt(np.maximum(self._added_variance(tiles, gain, fixed), 0)),
         }
 
-    def _added_variance(self, tiles: Floats, gain: Floats) -> Floats:
+    def _added_variance(self, tiles: Floats, gain: Floats, fixed: bool) -> Floats:
         """By a low quantile, since noise is in every tile and content only in some."""
-        if not self.background:
+        if not fixed:
             grain = MEASURES.index("grain")
             return np.asarray(_quantile(tiles[..., grain], 0.2) ** 2 - _quantile(self.tiles[..., grain]) ** 2)
         # A brighter picture has more of its old noise, which is not new noise.
@@ -146,16 +144,9 @@ class _Usual(NamedTuple):
         return _quantile_among(_power(tiles) - expected, self.smooth, 0.2)
 
 
-def _joined(parts: Sequence[Any]) -> Any:
-    """Named tuples of arrays, and of other such tuples, joined along the arrays' first axes."""
-    if isinstance(parts[0], np.ndarray):
-        return np.concatenate(parts)
-    return parts[0] and parts[0]._make(map(_joined, zip(*parts, strict=True)))
-
-
 def kind_of(frames: Sequence[Prepared]) -> Kind:
     """Uploads have neither a shared background nor a likeness to their neighbours."""
-    return "uploads" if _are_unrelated(frames) and not Look.of(frames).fixed else "camera"
+    return "uploads" if _are_unrelated(frames) and not Signals.of(frames).fixed else "camera"
 
 
 def _are_unrelated(frames: Sequence[Prepared]) -> bool:

@@ -1,0 +1,1 @@
+"""Signals: how a frame differs from its baseline, in physical terms."""
