@@ -11,11 +11,15 @@ import click
 import numpy as np
 
 from benchmarks import cameras_alibi, cameras_cases, cameras_faults, cameras_footage
-from benchmarks.cameras_cases import FPS, Outcome, replay, spliced
+from benchmarks.cameras_cases import FPS
 from benchmarks.tables import markdown
-from oddframe.baselines.fitting.frames import fit
-from oddframe.baselines.scorer import Scorer
-from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.baselines.scorer import Scorer, score_images
+from oddframe.config.images import ImageSettings
+from oddframe.config.rules import DEFAULTS
+from oddframe.imaging.decode import decode
+from oddframe.imaging.views import resized
+from oddframe.records import Observation
+from oddframe.rules.backtest import backtest
 
 _DAY = 86_400 * FPS
 _STARTS = 4
@@ -29,16 +33,11 @@ def main(validation, alibi, days):
     quiet, outcomes, peers, notes = [], [], [], []
     for source in _validation() if validation else _standard():
         print(source.name, file=sys.stderr)
-        scorer = Scorer(fit(source.normal, Preprocessing(), device="cpu"), "cpu")
-        clean, reference = scorer.score(source.clean), scorer.baseline.reference
-        own = [
-            Outcome(source.name, case, *replay(spliced(clean, case, scorer.score(case.frames)), reference))
-            for case in source.cases
-        ]
+        baseline, own = cameras_cases.outcomes(source)
         outcomes += [outcome for outcome in own if outcome.case.reasons]
         quiet.append(_quiet_row(source, own))
-        if reference.independent and days:
-            notes.append(_long_run(source.name, clean, reference, days))
+        if baseline.reference.independent and days:
+            notes.append(_long_run(source, baseline, days))
         if alibi:
             peers += _peer_rows(source)
 
@@ -76,12 +75,12 @@ def _camera(name, clip, faults, starts, harmless=cameras_faults.HARMLESS):
 
 def _quiet_row(source, outcomes):
     clean, *events = (outcome for outcome in outcomes if not outcome.case.reasons)
-    paged = [event.case.name for event in events if len(event.first) > len(clean.first)]
+    paged = [event.case.name for event in events if event.alerts]
     which = f": {', '.join(paged)}" if paged else ""
     return {
         "Stream": source.name,
         "Clean frames": len(source.clean),
-        "Alerts": len(clean.first),
+        "Alerts": len(clean.alerts),
         "Harmless events that alerted": f"{len(paged)} of {len(events)}{which}" if events else "-",
     }
 
@@ -106,11 +105,13 @@ def _fault_counts(outcomes):
     }
 
 
-def _long_run(name, clean, reference, days):
+def _long_run(source, baseline, days):
     """Tries the rules that add up evidence. A rule on single frames meets nothing here that the pool lacks."""
+    name, clean = source.name, list(score_images(source.clean, Scorer(baseline, "cpu")))
     draws = np.random.default_rng(0).integers(len(clean), size=days * _DAY)
     began = time.process_time()
-    _, alerts = replay((clean[draw] for draw in draws), reference)
+    frames = (Observation(n, n / FPS, n / FPS, "scored", clean[draw]) for n, draw in enumerate(draws))
+    alerts = backtest(DEFAULTS, lambda _: baseline.reference, name, frames)
     cost = (time.process_time() - began) / len(draws) * 1e6
     return f"{name}, resampled to {len(draws):,} frames: {len(alerts)} alerts; the rules took {cost:.0f} µs a frame."
 
@@ -121,7 +122,7 @@ def _peer_rows(source):
     faulty = [case.frames[: case.within] for case in cases]
     controls = [source.clean[case.start : case.start + case.within] for case in cases]
     normal, *streams = (
-        np.array([each.scene for each in frames])
+        np.array([resized(decode(each, ImageSettings())) for each in frames])
         for frames in (source.normal, source.clean, *faulty, *controls)
     )
     for length, (clean, *rest) in cameras_alibi.alarms(normal, streams).items():

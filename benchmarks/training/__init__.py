@@ -1,0 +1,1 @@
+"""Trains the network that judges cameras: `python -m benchmarks.training --help`."""
