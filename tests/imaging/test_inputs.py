@@ -2,10 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import simplejpeg
 
 from oddframe.errors import InputError
 from oddframe.imaging.inputs import find_images
-from oddframe.imaging.video import video_frames
+from oddframe.imaging.video import video_jpegs
 from tests.support.pictures import picture
 
 
@@ -93,9 +94,9 @@ def test_a_video_gives_its_frames_and_their_times(tmp_path):
         for pixels in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         container.mux(stream.encode())
-    times, frames = zip(*video_frames(path), strict=True)
+    times, frames = zip(*video_jpegs(path, None), strict=True)
     assert times == pytest.approx([0, 0.1, 0.2])
-    assert np.array_equal(frames, pictures)
+    assert frames == tuple(simplejpeg.encode_jpeg(each, 90, "RGB", "420") for each in pictures)
     path.write_text("not a video")
     with pytest.raises(InputError, match="as a video"):
-        list(video_frames(path))
+        list(video_jpegs(path, None))

@@ -268,3 +268,16 @@ def test_the_rules_wait_for_the_segment_that_is_being_recorded(lite, tmp_path, b
         drain(lite, path.parent, baseline, video={"fps": 0.01})
         with lite.read() as connection:
             assert watermarks.clock(connection, time.time()).complete_until == pytest.approx(ended, abs=0.01)
+
+
+def test_new_files_do_not_wait_for_a_full_listing(lite, tmp_path, baseline, normal, monkeypatch):
+    write_files(folder := tmp_path / "cam", normal[:3])
+    # As if a full listing cost a second, and one for new names nothing.
+    listings, forget = [], FolderStream._forget
+    monkeypatch.setattr(FolderStream, "_forget", lambda *given: listings.append(forget(*given)))
+    monkeypatch.setattr(watching.time, "thread_time", lambda: len(listings))
+    with live(lite, folder, baseline):
+        wait_until(lambda: count(lite) == 3)
+        write_files(folder, normal[:3], first=3)
+        wait_until(lambda: count(lite) == 6)
+    assert len(listings) == 1

@@ -23,6 +23,8 @@ from kafka.structs import OffsetAndMetadata
 from structlog.testing import capture_logs
 
 from oddframe.errors import ConfigError, StreamError
+from oddframe.inputs.publish import publish
+from oddframe.inputs.sampling import latest_messages
 from oddframe.service.metrics import Metrics
 from oddframe.service.pipeline import Pipeline
 from oddframe.store import metadata
@@ -302,18 +304,18 @@ def own_broker(tmp_path_factory):
             yield broker
 
 
-def allow_reading(broker, kind, name):
+def allow(broker, kind, name, operation=ACLOperation.READ):
     pattern = ResourcePattern(kind, name)
     with admin(broker.address) as client:
-        client.create_acls([ACL("User:agent", "*", ACLOperation.READ, ACLPermissionType.ALLOW, pattern)])
+        client.create_acls([ACL("User:agent", "*", operation, ACLPermissionType.ALLOW, pattern)])
 
 
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512", "OAUTHBEARER", None], ids=str)
 def test_each_way_to_sign_in_needs_only_the_documented_acls(lite, own_broker, baseline, normal, mechanism):
     topic = create_topic(own_broker.address)
-    allow_reading(own_broker, ResourceType.TOPIC, topic)
+    allow(own_broker, ResourceType.TOPIC, topic)
     with lite.read() as connection:
-        allow_reading(own_broker, ResourceType.GROUP, metadata.get(connection, "identity"))
+        allow(own_broker, ResourceType.GROUP, metadata.get(connection, "identity"))
     sent = produce(own_broker.address, topic, normal[:10])
     client = {"security_protocol": "SASL_SSL", "ssl_cafile": str(own_broker.folder / "ca.pem")}
     if mechanism == "OAUTHBEARER":
@@ -337,6 +339,20 @@ def test_each_way_to_sign_in_needs_only_the_documented_acls(lite, own_broker, ba
         assert "wrong!" not in str(refusal.value)
     drain(lite, source, baseline, kafka_client=client)
     assert places(lite) == sent
+    if not mechanism:
+        assert len(latest_messages(*source, client, 3)) == 3
+        errors, other = [], create_topic(own_broker.address)
+        allow(own_broker, ResourceType.TOPIC, other, ACLOperation.WRITE)
+        publish(
+            [("a", normal[0])],
+            source[0],
+            other,
+            client,
+            source="a",
+            fps=None,
+            report=lambda _, e: errors.append(e),
+        )
+        assert errors == [None]
 
 
 def test_a_fetch_that_takes_longer_than_other_requests_may_is_not_thrown_away(

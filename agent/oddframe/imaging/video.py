@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import simplejpeg
-from numpy.typing import NDArray
 
 from oddframe.errors import ConfigError, InputError
 
@@ -34,14 +33,10 @@ def pyav() -> Any:
     return av
 
 
-def video_frames(path: Path, fps: float | None = None) -> Iterator[tuple[float, NDArray[np.uint8]]]:
-    """Frames in RGB, `fps` a second or else all, each with its time in seconds from the start."""
+def video_jpegs(path: Path, fps: float | None) -> Iterator[tuple[float, bytes]]:
+    """`fps` frames a second or else all, each with its time in seconds from the start."""
     with _file(path) as container:
         yield from _sampled(_timed(container, _MOST_BAD_READS), fps)
-
-
-def video_jpegs(path: Path, fps: float | None) -> Iterator[tuple[float, bytes]]:
-    return ((time, _jpeg(pixels)) for time, pixels in video_frames(path, fps))
 
 
 def video_seconds(path: Path) -> float:
@@ -61,7 +56,7 @@ def camera_jpegs(url: str, fps: float) -> Generator[bytes, None, None]:
         with av.open(
             url, container_options=options, metadata_errors="ignore", timeout=_TIMEOUT_SECONDS
         ) as container:
-            yield from (_jpeg(pixels) for _, pixels in _sampled(_timed(container, 0), fps))
+            yield from (jpeg for _, jpeg in _sampled(_timed(container, 0), fps))
     except av.FFmpegError as error:
         late = isinstance(error, av.error.ExitError)
         raise InputError(f"no data in {_TIMEOUT_SECONDS:g} s" if late else error.strerror) from None
@@ -126,9 +121,7 @@ def _packets(container: Any, bad_reads: int) -> Iterator[Any]:
                 raise
 
 
-def _sampled(
-    packets: Iterable[tuple[float, Any]], fps: float | None
-) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+def _sampled(packets: Iterable[tuple[float, Any]], fps: float | None) -> Iterator[tuple[float, bytes]]:
     """The first frame in each 1/fps. Packets wait until a frame is due, and a key frame makes them needless."""
     due, shown = -math.inf, 0.0
 
@@ -157,7 +150,7 @@ def _sampled(
             shown = max(time, shown)
             if fps:
                 due = (math.floor((shown + _ROUNDING_SECONDS) * fps) + 1) / fps - _ROUNDING_SECONDS
-            yield shown, np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+            yield shown, _jpeg(frame)
 
 
 def _decode(decoder: Any, packet: Any) -> Iterator[Any]:
@@ -166,5 +159,6 @@ def _decode(decoder: Any, packet: Any) -> Iterator[Any]:
         yield from decoder.decode(packet)
 
 
-def _jpeg(pixels: NDArray[np.uint8]) -> bytes:
-    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), _QUALITY, "RGB", "420"))
+def _jpeg(frame: Any) -> bytes:
+    upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(upright), _QUALITY, "RGB", "420"))

@@ -33,7 +33,7 @@ log = structlog.get_logger()
 
 _LOOK_EVERY_SECONDS = 0.5
 # Listing, unlike inotify, works on network mounts. A large folder is listed less often, to keep to this CPU share.
-_LISTING_DUTY, _LIST_AT_LEAST_EVERY_SECONDS = 0.03, 30.0
+_LISTING_DUTY, _LIST_AT_LEAST_EVERY_SECONDS = 0.025, 30.0
 # How long a writer may stall before its part of a file is rejected. With --until-idle, none is expected.
 _STALL_SECONDS, _LAST_STALL_SECONDS = 20.0, 3.0
 # How long files that cannot be read, and how long any others, may keep the rules waiting.
@@ -77,6 +77,7 @@ class FolderStream(Stream):
             self._reached = watermarks.floors(connection).get(self._name, 0.0)
         self._known = KnownFiles(stamps, short_run=until_idle)
         self._waiting: dict[str, _Waiting] = {}
+        self._with_images: set[str] = set()
         self._told: dict[tuple[object, ...], float] = {}
         self._listed_at, self._failing_since = 0.0, math.inf
         # By source: the time of its last frame, the file that it overwrites, and its last segment's end and length.
@@ -89,21 +90,24 @@ class FolderStream(Stream):
 
     def _read(self) -> None:
         self._put(Mark(progress=[Progress(self._name)]))
-        list_at = 0.0
+        due = {"all": 0.0, "new": 0.0}
         with Pool(self._settings.images, 1) as self._trial_decoder:
             while not self._closing.is_set():
-                # Files that have long been unreadable are tried only as often as the folder is listed.
-                now, listing = time.time(), time.monotonic() >= list_at
-                paths = [path for path, each in self._waiting.items() if listing or not each.is_lost(now)]
+                # Looking only for new names costs a tenth as much, so it can be done more often.
+                now, scope = time.time(), next((each for each in due if time.monotonic() >= due[each]), None)
+                paths = [
+                    path for path, each in self._waiting.items() if scope == "all" or not each.is_lost(now)
+                ]
                 self._look_again(paths)
-                if listing:
+                if scope:
                     began = time.thread_time()
-                    if not self._list():
+                    if not self._list(everything=scope == "all"):
                         self._put(Mark([Progress(self._name)], outage=True))
+                        due["all"] = 0.0
                         self._closing.wait(2 * _LOOK_EVERY_SECONDS)
                         continue
                     pause = (time.thread_time() - began) / _LISTING_DUTY
-                    list_at = time.monotonic() + min(pause, _LIST_AT_LEAST_EVERY_SECONDS)
+                    due[scope] = time.monotonic() + min(pause, _LIST_AT_LEAST_EVERY_SECONDS)
                 looked = filter(None, map(self._waiting.get, {*paths, *self._overwritten.values()}))
                 for file in in_time_order(
                     (each.source, each.file) for each in filter(self._is_ready, looked)
@@ -114,9 +118,9 @@ class FolderStream(Stream):
                 self._report()
                 self._closing.wait(_LOOK_EVERY_SECONDS)
 
-    def _list(self) -> bool:
+    def _list(self, *, everything: bool) -> bool:
         """Says whether the folder could be listed."""
-        now, listing = time.time(), Listing(self._root)
+        now, listing = time.time(), Listing(self._root, () if everything else self._known.stamps)
         for path, cause in listing.failures.items():
             self._tell("cannot list a folder; trying again", path=storable(path), error=cause)
         if self._root in listing.failures:
@@ -133,19 +137,22 @@ class FolderStream(Stream):
             if not self._known.has(file) and file.path not in self._waiting:
                 # A file server's clock may be wrong, so only a file that was here from the start counts as old.
                 self._enqueue(file, now if self._listed_at else min(now, file.modified))
-        self._forget(listing, now)
-        self._listed_at = now
+        if everything:
+            self._forget(listing, now)
+            self._listed_at = now
         return True
 
     def _videos(self, listing: Listing) -> list[File]:
         """Those of the sources that have no images. Beside snapshots, a recorder's clips show the same moments."""
-        if not listing.videos:
-            return []
+        self._with_images.update(
+            self._source(file.path)
+            for file in listing.images
+            if not (self._listed_at and self._known.has(file))
+        )
         sources = {file: self._source(file.path) for file in listing.videos}
-        mixed = {self._source(file.path) for file in listing.images} & {*sources.values()}
-        for source in mixed:
+        for source in self._with_images.intersection(sources.values()):
             self._tell("passing over the videos of a source that has images", source=source)
-        videos = [file for file, source in sources.items() if source not in mixed]
+        videos = [file for file, source in sources.items() if source not in self._with_images]
         if not self._listed_at:
             by_time = sorted(filter(self._known.has, videos), key=lambda file: file.modified)
             for source, file in {sources[each]: each for each in by_time}.items():

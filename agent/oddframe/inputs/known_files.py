@@ -12,20 +12,20 @@ _REMEMBER_SECONDS = 3600.0
 class KnownFiles:
     def __init__(self, stamps: dict[str, int], *, short_run: bool) -> None:
         """A `short_run` will not live to see files come back, and forgets them at once."""
-        self._stamps, self._short_run = stamps, short_run
+        self.stamps, self._short_run = stamps, short_run
         self._by_stamp = {stamp: name for name, stamp in stamps.items()}
         self._missing: set[str] = set()
         self._forgot_at = 0.0
 
     def has(self, file: File) -> bool:
-        return self._stamps.get(storable(file.path)) == file.stamp
+        return self.stamps.get(storable(file.path)) == file.stamp
 
     def has_name(self, file: File) -> bool:
-        return storable(file.path) in self._stamps
+        return storable(file.path) in self.stamps
 
     def add(self, file: File) -> None:
         name = storable(file.path)
-        self._stamps[name], self._by_stamp[file.stamp] = file.stamp, name
+        self.stamps[name], self._by_stamp[file.stamp] = file.stamp, name
 
     def was_renamed(self, file: File, source: Callable[[str], str]) -> bool:
         """Whether it was read under another name in its source. Whole seconds are too coarse to tell that."""
@@ -43,10 +43,10 @@ class KnownFiles:
         if not present or now - self._forgot_at < _REMEMBER_SECONDS:
             return []
         unseen = tuple(map(storable, unlisted))
-        missing = {name for name in self._stamps.keys() - present if not name.startswith(unseen)}
-        self._by_stamp = {stamp: name for name, stamp in self._stamps.items()}
+        missing = {name for name in self.stamps.keys() - present if not name.startswith(unseen)}
+        self._by_stamp = {stamp: name for name, stamp in self.stamps.items()}
         gone = missing if self._short_run else missing & self._missing
         for name in gone:
-            del self._stamps[name]
+            del self.stamps[name]
         self._missing, self._forgot_at = missing - gone, now
         return list(gone)

@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -40,6 +40,8 @@ def storable(path: str) -> str:
 @dataclass
 class Listing:
     root: str
+    skip: Container[str] = ()
+    """Paths not to look at."""
     images: list[File] = field(default_factory=list)
     videos: list[File] = field(default_factory=list)
     other_suffixes: set[str] = field(default_factory=set)
@@ -55,7 +57,7 @@ class Listing:
         try:
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if not is_hidden(entry.name):
+                    if entry.path not in self.skip and not is_hidden(entry.name):
                         self._add(entry, real, above)
         except OSError as error:
             self.failures[folder] = error.strerror

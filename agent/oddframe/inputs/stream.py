@@ -27,10 +27,6 @@ class Mark:
     outage: bool = False
     """The input cannot be reached, and the stream is waiting for it."""
 
-    @property
-    def gone(self) -> Any:
-        return self.files
-
 
 @dataclass(slots=True)
 class Batch:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -85,9 +85,9 @@ def known_files(connection: sa.Connection, prefix: str) -> dict[str, int]:
     }
 
 
-def record_files(connection: sa.Connection, *changes: Sequence[Any]) -> None:
+def record_files(connection: sa.Connection, changes: Sequence[tuple[str, int | None]]) -> None:
     """Each path with its stamp, or with None to forget it. Of a path that comes twice, the last counts."""
-    stamps = dict(changes[-1])
+    stamps = dict(changes)
     if gone := [{"gone": path} for path, stamp in stamps.items() if stamp is None]:
         connection.execute(files.delete().where(files.c.path == sa.bindparam("gone")), gone)
     read = sorted((path, stamp) for path, stamp in stamps.items() if stamp is not None)
