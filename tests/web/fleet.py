@@ -54,7 +54,9 @@ def film(db, name, plan, *, end=None, fps=10, pictured=None, baseline="camera"):
                 message_id=f"m{offset}",
                 meta={name: name},
             )
-            outcomes.append(Outcome(frame, source.id, each.status, each.score, each.error))
+            outcomes.append(
+                Outcome(frame, source.id, each.status, each.score, each.error, channels=each.channels)
+            )
         added = frames.add(connection, outcomes, time.time())
         ids, heat = sorted(added), bytes(range(256)) * 4
         kept = [

@@ -8,6 +8,7 @@ from PIL import Image
 
 from oddframe.baselines import lifecycle
 from oddframe.baselines.stored import change
+from oddframe.detectors.camera.causes import NAMES
 from tests.rules.timeline import BLACK, GARBLED, REJECTED, frames
 from tests.web.fleet import FAULT, HOSTILE, film, judge
 
@@ -150,6 +151,17 @@ def test_an_alert_that_is_renamed_for_a_worse_fault_shows_that_one(sqlite, serve
     judge(sqlite)
     (alert,) = every(serve(sqlite), "/api/alerts")
     assert (alert["reason"], alert["picture"]) == ("flat", ids[108])
+
+
+def test_an_alert_and_its_frames_have_a_reason_before_there_is_a_score(sqlite, serve):
+    covered = {"fault": 3, "cause": NAMES.index("covered"), "amount": 0.5}
+    film(sqlite, "cam", frames(60, status="warming", channels=covered))
+    judge(sqlite)
+    client = serve(sqlite)
+    (alert,) = every(client, "/api/alerts")
+    frame = client.get(f"/api/frames/{alert['frames'][0]['frame']}").json()
+    assert alert["reason"] == frame["reason"] == "partly covered"
+    assert (alert["picture"], frame["surprise"], frame["odd"]) == (None, None, True)
 
 
 def test_after_a_roll_back_what_passed_for_normal_is_not_shown_as_normal(db, serve):

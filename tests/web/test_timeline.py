@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from oddframe.store import activity, tables, timeline
+from oddframe.records import Progress
+from oddframe.store import activity, tables, timeline, watermarks
 from tests.support.rows import scored, source_ids, store
 
 START = 1_500_001_200.0  # On the hour.
@@ -51,3 +52,6 @@ def test_rate_and_surprise_follow_the_last_frames_and_the_trend_the_last_hour(db
     assert [found[each].rate for each in ids] == pytest.approx([0.5, 0.5, 0, 1 / 3600])
     assert [found[each].surprise for each in ids] == [3] * 4
     assert found[old].trend == [None] * 15 + [1.0] * 14 + [1.1]
+    with db.write() as connection:
+        watermarks.advance(connection, [Progress("behind", now - 20, now - 20)], now)
+        assert activity.recent(connection, [stopped], now)[stopped].rate == 0.5

@@ -8,12 +8,15 @@ import sqlalchemy as sa
 
 from oddframe.store import timeline
 from oddframe.store.tables import frames, minutes, sources, watermarks
+from oddframe.store.watermarks import clock
 
 _STEPS, _MINUTES_A_STEP = 30, 2
 _RATE_FRAMES, _NOW_FRAMES = 16, 5
 # A source has stopped when nothing has come for so many of its usual gaps, and for at least so many seconds.
 _STOPPED_GAPS, _STOPPED_SECONDS = 5, 10.0
 _AT_ONCE_SECONDS = 0.1
+_MOST_LAG_SECONDS = 120.0
+"""An agent that is up to this far behind its input does not make its sources look stopped."""
 _FEWEST_STEPS = 5
 # The sources that are too young or too sparse for roll-ups share this many frames.
 _FRAMES, _FRAMES_EACH = 4000, range(_STEPS, 3001)
@@ -42,6 +45,7 @@ def recent(connection: sa.Connection, ids: list[int], now: float) -> dict[int, A
         minutes.c.period >= int(now // 60) - 60, minutes.c.rejected > 0
     )
     rejected = dict(connection.execute(counts.group_by(minutes.c.source_id)).all())
+    read_until = max(clock(connection, now).complete_until or now, now - _MOST_LAG_SECONDS)
     found = {}
     for source_id, trend in _trends(connection, ids).items():
         last = connection.execute(_LAST_FRAMES, {"source": source_id}).all()
@@ -49,7 +53,7 @@ def recent(connection: sa.Connection, ids: list[int], now: float) -> dict[int, A
         if not scores and any(row.status == "skipped" for row in last):
             scores = [mean for mean in trend if mean is not None][-1:]
         surprise = median(scores) if scores else None
-        found[source_id] = Activity(_rate(last, now), surprise, trend, int(rejected.get(source_id, 0)))
+        found[source_id] = Activity(_rate(last, read_until), surprise, trend, int(rejected.get(source_id, 0)))
     return found
 
 
@@ -61,12 +65,12 @@ _LAST_FRAMES = (
 )
 
 
-def _rate(last: Any, now: float) -> float | None:
+def _rate(last: Any, read_until: float) -> float | None:
     if not last:
         return 0.0
     span: float = last[0].event_time - last[-1].event_time
     gap = span / max(len(last) - 1, 1)
-    if now - max(row.arrived_at for row in last) > max(_STOPPED_GAPS * gap, _STOPPED_SECONDS):
+    if read_until - max(row.arrived_at for row in last) > max(_STOPPED_GAPS * gap, _STOPPED_SECONDS):
         return 0.0
     return 1 / gap if span > _AT_ONCE_SECONDS else None
 

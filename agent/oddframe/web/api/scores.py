@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request
 
 from oddframe.baselines.verdict import verdict
+from oddframe.detectors.camera.causes import FAULTY, words
 from oddframe.records import Status
 from oddframe.store import frame_detail, picture_search, sources
 from oddframe.store.frame_detail import StoredFrame
@@ -181,6 +182,9 @@ def row(frame: StoredFrame) -> dict[str, Any]:
 def explained(shared: Context, frame: StoredFrame) -> dict[str, Any]:
     if score := frame.seen.score:
         return row(frame) | verdict(score, shared.limits(score.baseline))._asdict()
+    if frame.seen.status == "warming" and frame.seen.channels.get("fault", 0) >= FAULTY:
+        reason, evidence = words(frame.seen.channels)
+        return row(frame) | {"odd": True, "reason": reason, "evidence": evidence}
     reason, evidence = {
         "rejected": ("unreadable", frame.seen.error or ""),
         "skipped": ("skipped", "It was passed over, and has no score."),

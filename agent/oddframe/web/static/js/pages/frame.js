@@ -4,7 +4,7 @@ import { get, link } from "../api.js";
 import { h } from "../dom.js";
 import { at, fixed, iso, seconds } from "../format.js";
 import { alertRows } from "../parts/alerts.js";
-import { dotted, facts, heading, name, section, sourceLink } from "../parts/layout.js";
+import { dotted, facts, heading, name, nothing, section, sourceLink } from "../parts/layout.js";
 import { comparison } from "../parts/pictures.js";
 import { split } from "../parts/split.js";
 import { margins } from "../parts/timeline.js";
@@ -38,6 +38,9 @@ export async function* framePage({ id }) {
         [scored && gauge(frame), h("a.button", { href: around }, "See on the timeline")],
       ),
       scored && comparison(frame, "This frame"),
+      frame.status === "warming" &&
+        frame.odd &&
+        nothing("Frames have no score or picture before the first baseline."),
       frame.alerts.length > 0 && section("Alerts at the time", null, alertRows(frame.alerts)),
       scored ? h("div.columns", null, section("The score", null, split(frame.views)), origin) : origin,
     ],
