@@ -145,6 +145,14 @@ def test_a_frame_never_borrows_the_picture_of_something_else(db, serve):
     assert alert["picture"] == ids[100]
 
 
+def test_a_frame_with_no_named_fault_borrows_any_odd_picture_but_not_the_other_way_round(sqlite, serve):
+    client = serve(sqlite)
+    for name, pictured, asked, lent in (("a", 9, 10, True), ("b", 10, 9, False)):
+        ids = film(sqlite, name, FAULT[100:110] + frames(5, surprise=6), pictured={pictured: False})
+        judge(sqlite)
+        assert bool(client.get(f"/api/frames/{ids[asked]}").json()["picture"]) == lent
+
+
 def test_an_alert_that_is_renamed_for_a_worse_fault_shows_that_one(sqlite, serve):
     plan = FAULT[:100] + frames(8, surprise=6, **GARBLED) + frames(40, surprise=9, **BLACK)
     ids = film(sqlite, "cam", plan, pictured={100: False, 108: False})

@@ -48,7 +48,7 @@ class FrameDetail(Explained):
     views: dict[str, View]
     """`scene` is the whole frame shrunk, and `detail` is tiles at native resolution."""
     picture: Picture | None
-    """Its own, or else the nearest in its episode with the same reason."""
+    """Its own, or else the nearest in its episode that shows the same."""
     normal: Picture | None
     """A normal frame of the same source, from before any alert that this one is part of."""
     alerts: list[AlertRow]
@@ -67,7 +67,8 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         began = min([seen.event_time, *(each.alert.started_at for each in during)])
         normal = picture_search.normal(connection, stored.source_id, began)
         near = picture_search.candidates(connection, [stored])[frame]
-    picture = shown(shared, stored, near)
+    fields = explained(shared, stored)
+    picture = shown(shared, fields, near)
     views, reference = {}, score and shared.limits(score.baseline).reference
     if score and reference:
         for name, prefix, view in (("scene", "", score.scene), ("detail", "detail_", score.detail)):
@@ -78,7 +79,7 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
                     nll=view.nll, complexity=view.complexity, s=view.s, lengths=dict(view.lengths), **usual
                 )
     return FrameDetail(
-        **explained(shared, stored),
+        **fields,
         arrived_at=seen.arrived_at,
         width=score.width if score else None,
         height=score.height if score else None,

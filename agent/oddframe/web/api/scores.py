@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 
 from oddframe.baselines.verdict import verdict
 from oddframe.detectors.camera.causes import FAULTY, words
+from oddframe.detectors.channels import UNFAMILIAR
 from oddframe.records import Status
 from oddframe.store import frame_detail, picture_search, sources
 from oddframe.store.frame_detail import StoredFrame
@@ -65,7 +66,7 @@ class Ranked(Explained):
     episode_frames: int
     """How many frames it stands for."""
     picture: int | None
-    """The frame whose picture shows it: itself, or else the nearest in its episode with the same reason."""
+    """The frame whose picture shows it: itself, or else the nearest in its episode that shows the same."""
 
 
 @router.get("/top")
@@ -98,8 +99,8 @@ def list_oddest(
         near = picture_search.candidates(connection, stored.values())
     items = []
     for frame in filter(stored.__contains__, sizes):
-        picture = shown(shared, stored[frame], near[frame])
         fields = explained(shared, stored[frame])
+        picture = shown(shared, fields, near[frame])
         items.append(
             Ranked(**fields, episode_frames=sizes[frame], picture=picture.seen.frame_id if picture else None)
         )
@@ -152,14 +153,20 @@ def list_rejects(
     return Page(items=[FrameRow(**row(frame)) for frame in found])
 
 
-def shown(shared: Context, frame: StoredFrame, candidates: Iterable[StoredFrame]) -> StoredFrame | None:
-    """The first whose picture would not contradict what is said of the frame."""
-    alike = (
-        each
-        for each in candidates
-        if each is frame or explained(shared, each)["reason"] == explained(shared, frame)["reason"]
+def shown(shared: Context, own: dict[str, Any], candidates: Iterable[StoredFrame]) -> StoredFrame | None:
+    """The first whose picture would not contradict `own`, which is what `explained` says of a frame."""
+
+    def agrees(other: dict[str, Any]) -> bool:
+        return bool(other["reason"] == own["reason"] or (own["reason"] == UNFAMILIAR and other["odd"]))
+
+    return next(
+        (
+            each
+            for each in candidates
+            if each.seen.frame_id == own["frame"] or agrees(explained(shared, each))
+        ),
+        None,
     )
-    return next(alike, None)
 
 
 def row(frame: StoredFrame) -> dict[str, Any]:

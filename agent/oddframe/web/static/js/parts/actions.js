@@ -51,7 +51,8 @@ export function mute(source) {
 }
 
 export function accept(source) {
-  if (!source.baselines.length || source.learning) return null;
+  if (!source.baselines.length || source.learning || ["silent", "unreadable"].includes(source.state))
+    return null;
   const path = `/sources/${source.id}/accept`;
   const option = (text, detail, besides) =>
     button(
@@ -133,7 +134,9 @@ export function notices(source) {
       notice(
         [
           `Learning ${first ? "what is" : "a new"} normal: ${progress(source)}.`,
-          first && " A camera is watched from its first dozen frames; scores and pictures come later.",
+          first
+            ? " A camera is watched from its first dozen frames; scores and pictures come later."
+            : " Until then, surprise is measured against the old one.",
         ],
         !first && stop("Call off", "call-off", { attempt: source.attempt }, "Called off."),
       ),
