@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
 import { surpriseScale } from "./scales.js";
 
-export function sparkline({ trend: whole, band }) {
+export function sparkline({ trend: whole, band, rate }) {
   const trend = whole.slice(whole.findIndex((value) => value !== null));
   const { y } = surpriseScale(trend, band);
   const steps = Math.max(trend.length, 30);
@@ -14,7 +14,12 @@ export function sparkline({ trend: whole, band }) {
       .join("");
   return h(
     "svg.spark",
-    { viewBox: `0 0 ${steps} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    {
+      class: rate === 0 && "stopped",
+      viewBox: `0 0 ${steps} 1`,
+      preserveAspectRatio: "none",
+      "aria-hidden": "true",
+    },
     h("rect.floor", { y: 0.96, width: steps, height: 0.04 }),
     h("path", { d: bars(false) }),
     h("path.odd", { d: bars(true) }),
