@@ -95,6 +95,8 @@ def _clean_row(label, runs):
 
 def _real_rows(stream, result):
     for start, end, what in stream.camera.faults:
+        if not stream.times[0] <= start <= stream.times[-1]:
+            continue
         alerts = verdicts.real_fault_alerts(stream, result, start, end)
         yield {
             "Camera": f"{stream.camera.name} ({stream.camera.group})",

@@ -101,7 +101,11 @@ def _plans(camera):
     if ends := [label[1] for label in (*camera.clean, *camera.faults)]:
         # Nothing is judged after the last label, apart from an alert that comes a few frames late.
         count = sum(time <= max(ends) for time, _ in camera.frames) + RUN_FRAMES
-        yield "clean", f"{camera.name}-clean", camera.frames[:count], None
+        # The right alert on a change that stays would hide every later one, so what follows is a new camera.
+        stays = max((end for _, end, what in camera.faults if "stays" in what), default=0)
+        if moved := sum(time <= stays for time, _ in camera.frames):
+            yield "clean", f"{camera.name}-before", camera.frames[:moved], None
+        yield "clean", f"{camera.name}-clean", camera.frames[moved:count], None
     elif camera.frames[-1][0] - camera.frames[0][0] < DAY:
         yield "clean", f"{camera.name}-clean", camera.frames, None
     stretch = camera.first_clean_stretch()

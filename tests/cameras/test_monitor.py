@@ -185,7 +185,14 @@ def test_a_lorry_that_drives_through_is_no_lasting_cover():
 def test_unrelated_pictures_are_no_fixed_view():
     film = Film()
     assert not any(film.causes(map(look_of, normal_images(12, side=64))))
-    assert not film.monitor.state.fixed_view
+    assert not film.monitor.state.view.fixed
+
+
+def test_a_camera_that_was_being_installed_is_fixed_once_it_has_stayed_for_hours():
+    film = Film(gap=HOUR)
+    film.show(map(look_of, normal_images(6, side=64)))
+    assert not any(film.clean(26))
+    assert film.causes([road(1, "shifted", 2.0)]) == ["moved"]
 
 
 def test_what_is_ignored_is_learnt_unless_learning_is_stopped():

@@ -92,11 +92,11 @@ class Camera:
 
     @property
     def fixed_view(self) -> bool:
-        return self._monitor.state.fixed_view
+        return self._monitor.state.view.fixed
 
     @property
     def bad_start(self) -> bool:
-        return self._monitor.bad_start
+        return self.fixed_view and self._monitor.bad_start
 
     @property
     def is_new(self) -> bool:
@@ -132,7 +132,7 @@ class Camera:
         previous = self._pace.slot(CHECK_SECONDS)
         self._pace, self._arrived_at, self._slot = self._pace.after(frame.event_time), frame.arrived_at, -1
         due = self._pace.slot(CHECK_SECONDS) != previous
-        return Turn(self._pace, due, due or self._monitor.eager)
+        return Turn(self._pace, due, due or (self.fixed_view and self._monitor.eager))
 
     def see(
         self,
@@ -142,7 +142,11 @@ class Camera:
         how: Preprocessing,
         scored: tuple[Score, Scorer] | None,
     ) -> dict[str, float]:
-        """The frame's channels."""
+        """The frame's channels. Until a baseline says that this is a camera, unrelated frames have none."""
+        if not (scored or self.fixed_view):
+            if turn.pace and views.look:
+                self._monitor.glance(views.look, turn.pace.clock)
+            return {}
         if turn.pace is None:
             if views.look:
                 self._late = self._monitor.judge_alone(views.look, frame.event_time)
@@ -187,7 +191,7 @@ class Camera:
     def _outline(self) -> tuple[object, ...]:
         state, newest = self._monitor.state, self._monitor.memory.looks[-1:]
         faulty = state.suspicion.lasting, state.channels.get("frozen", 0) > 0
-        return self._saved.pace.slot(_SAVE_SECONDS), [each.time for each in newest], faulty, state.fixed_view
+        return self._saved.pace.slot(_SAVE_SECONDS), [each.time for each in newest], faulty, state.view.fixed
 
     def _begin(self, how: Preprocessing, clock: float) -> None:
         """Start afresh under a new mask, and from the baseline's looks if it has any."""

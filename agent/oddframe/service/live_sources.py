@@ -62,11 +62,6 @@ class LiveSource:
         previous, self._slot = self._slot, int(event_time * self.fps)
         return self._slot != previous
 
-    @property
-    def watched(self) -> Camera | None:
-        """Until a baseline says that it is a camera, frames that are unlike each other are taken for uploads."""
-        return self.camera if self.camera and (self.scorers or self.camera.fixed_view) else None
-
     def wants_sample(self, event_time: float) -> bool:
         phase, learn = self.stored.phase, self.learn
         if phase not in ("collecting", "fitting"):

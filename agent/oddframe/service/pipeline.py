@@ -69,7 +69,7 @@ class Task(Outcome):
             if task.sampled or not wanted:
                 wanted.append(source.preprocessing)
             task.wanted = list(dict.fromkeys(wanted))
-            if camera := source.watched:
+            if camera := source.camera:
                 task.camera, task.turn, task.self_learnt = camera, camera.plan(frame), source.self_learnt
         return task
 
@@ -99,7 +99,7 @@ class Task(Outcome):
     def check(self) -> None:
         """Show the frame to its camera's monitor."""
         camera = self.camera
-        if not (camera and self.turn) or self.status == "rejected" or not (self.scorers or camera.fixed_view):
+        if not (camera and self.turn) or self.status == "rejected":
             return
         scored = (self.score, self.scorer) if self.score and self.scorer else None
         self.channels = camera.see(self.frame, self.turn, self.views[self.wanted[0]], self.wanted[0], scored)

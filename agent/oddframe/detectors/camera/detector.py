@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from oddframe.detectors.base import Arrays, Detector, Training
-from oddframe.detectors.camera.comparison import Profile
+from oddframe.detectors.camera.comparison import Profile, likeness
 from oddframe.detectors.camera.memory import Remembered
 from oddframe.detectors.camera.monitor import STATE, Monitor, State
 from oddframe.imaging.look import Look
@@ -33,11 +33,11 @@ class FirstLooks(Detector):
             return None
         monitor = Monitor()
         for before, after in pairwise(Profile.of(look).outline for look in looks):
-            monitor.note_view(after, before)
+            monitor.state.view.follow(likeness(after, before), 0.0, young=True, faulty=False)
         for place, look in enumerate(looks):
             monitor.trust(look, place * _SPACING_SECONDS)
         state = monitor.state
-        state.to_trust, state.related, state.habits.hours, state.habits.latest = 0, 0, {}, None
+        state.to_trust, state.habits.hours, state.habits.latest = 0, {}, None
         kept = sorted(sorted(monitor.memory.looks, key=lambda each: -each.novelty)[:_MOST_LOOKS])
         own = [looks[round(each.time / _SPACING_SECONDS)] for each in kept]
         return cls(STATE.dump_json(state), own, [each.novelty for each in kept])

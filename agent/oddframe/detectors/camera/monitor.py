@@ -28,13 +28,12 @@ from oddframe.detectors.camera.modes import Modes
 from oddframe.detectors.camera.saved import SavedArray
 from oddframe.detectors.camera.stillness import Stillness
 from oddframe.detectors.camera.suspicion import Suspicion
+from oddframe.detectors.camera.view import View
 from oddframe.detectors.reference import is_repeat
 from oddframe.imaging.look import Cells, Floats, Look, cell_means
 
-_UNRELATED, _UNRELATED_CHECKS = 0.3, 3
-"""A view is not fixed if so many checks in a row are less alike than this, each to the one before."""
-_YOUNG_CHECKS, _RELATED_CHECKS = 600, 2000
-"""That is decided within so many healthy checks, and undone by so many alike in a row."""
+_YOUNG_CHECKS = 600
+"""Whether a view is fixed is decided within so many healthy checks."""
 _EAGER_CHECKS = 100
 _STILL_LEVELS = 2.5
 """A cell that changes less between two checks keeps still."""
@@ -66,10 +65,8 @@ class State:
     """A person has said that they are, so they may even be blank or frozen."""
     size: tuple[int, int] | None = None
     """Where all healthy frames had the same."""
-    fixed_view: bool = True
+    view: View = field(default_factory=View)
     checks: int = 0
-    related: int = 0
-    """Checks in a row that were like the one before, or if negative, unlike it."""
     digests: list[int] = field(default_factory=list)
     checked_at: float | None = None
     grey: SavedArray = None
@@ -145,6 +142,15 @@ class Monitor:
         state.channels = judgement.channels() | {"frozen": frozen, "light": light}
         return state.channels
 
+    def glance(self, look: Look, time: float) -> None:
+        """Only follow whether the view is fixed. Once it is, the next frames are trusted."""
+        state, outline = self.state, Profile.of(look).outline
+        if state.checked_at is not None:
+            gap = abs(time - state.checked_at)
+            state.view.follow(likeness(outline, state.outline), gap, young=True, faulty=False)
+        state.checked_at, state.grey, state.outline = time, look.grey, outline
+        state.to_trust, state.channels = FIRST_FRAMES, {}
+
     def judge_alone(self, look: Look, time: float) -> dict[str, float]:
         """The channels of a frame that is out of order, or of no stream at all. Nothing is learnt from it."""
         state, frame = self.state, Profile.of(look)
@@ -161,18 +167,6 @@ class Monitor:
         self.state.to_trust += 1
         self._learn(look, frame, time, self.memory.judged(frame, time) if self.memory.looks else None)
 
-    def note_view(self, outline: SavedArray, previous: SavedArray) -> None:
-        state = self.state
-        alike = likeness(outline, previous) >= _UNRELATED
-        state.related = max(state.related, 0) + 1 if alike else min(state.related, 0) - 1
-        if (
-            state.related <= -_UNRELATED_CHECKS
-            and state.habits.healthy < _YOUNG_CHECKS
-            and not state.suspicion.lasting
-        ):
-            state.fixed_view = False
-        state.fixed_view |= state.related >= _RELATED_CHECKS
-
     @property
     def _is_light_fixed(self) -> bool:
         return not self.state.to_trust and (
@@ -188,7 +182,10 @@ class Monitor:
         blank = unusable or is_blank(frame)
         # Uploads may all be dark or smooth, and must not wait for a first usable frame.
         if state.grey is not None and (not blank or (state.to_trust and detailed(frame).any())):
-            self.note_view(frame.outline, state.outline)
+            young = state.habits.healthy < _YOUNG_CHECKS
+            state.view.follow(
+                likeness(frame.outline, state.outline), gap, young=young, faulty=state.suspicion.lasting
+            )
         if blank:
             state.stillness.changed_at = None
         elif state.grey is not None:
@@ -229,7 +226,7 @@ class Monitor:
     def _judge(self, look: Look, frame: Profile, judged: Judged, *, first_night: bool) -> Judgement:
         state = self.state
         found = [
-            judge(self._weights, look, frame, judged, fixed_view=state.fixed_view, first_night=first_night)
+            judge(self._weights, look, frame, judged, fixed_view=state.view.fixed, first_night=first_night)
         ]
         if state.size not in (None, tuple(look.size)):
             found.insert(0, Judgement(2 * CERTAIN, "resized", float(look.size.prod() / np.prod(state.size))))
