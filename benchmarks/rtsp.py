@@ -60,6 +60,9 @@ def main(cameras, minutes, clip):
                 "Warnings of dropped frames:",
                 agent.log.count("dropped"),
             )
+            print(
+                *query(db, "SELECT source, started_at, evidence FROM alerts WHERE kind <> 'silent'"), sep="\n"
+            )
             print("Password in the log:", server.PASSWORD in agent.log)
 
 

@@ -281,3 +281,15 @@ def test_new_files_do_not_wait_for_a_full_listing(lite, tmp_path, baseline, norm
         write_files(folder, normal[:3], first=3)
         wait_until(lambda: count(lite) == 6)
     assert len(listings) == 1
+
+
+def test_an_unfinished_segment_is_rejected_only_once_its_recorder_has_moved_on(lite, tmp_path, baseline):
+    data = write_video(tmp_path / "whole.mp4", range(20), bf=0).read_bytes()
+    (folder := tmp_path / "cam").mkdir()
+    for name, content, age in [("0.mp4", data[:900], 180), ("1.mp4", data, 120), ("2.mp4", data[:900], 60)]:
+        (folder / name).write_bytes(content)
+        os.utime(folder / name, (time.time() - age,) * 2)
+    with live(lite, folder, baseline):
+        wait_until(lambda: count(lite, "frame_rejects"))
+        time.sleep(0.5)
+    assert query(lite, "SELECT file FROM frame_rejects") == [(str(folder / "0.mp4"),)]

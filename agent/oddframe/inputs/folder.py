@@ -36,6 +36,8 @@ _LOOK_EVERY_SECONDS = 0.5
 _LISTING_DUTY, _LIST_AT_LEAST_EVERY_SECONDS = 0.025, 30.0
 # How long a writer may stall before its part of a file is rejected. With --until-idle, none is expected.
 _STALL_SECONDS, _LAST_STALL_SECONDS = 20.0, 3.0
+# An MP4 file cannot be opened until it is finished, and a recorder may buffer a still scene for minutes.
+_VIDEO_STALL_SECONDS = 600.0
 # How long files that cannot be read, and how long any others, may keep the rules waiting.
 _OUTAGE_SECONDS, _LONGEST_HOLD_SECONDS = 20.0, 3600.0
 # A source's next segment is waited for until this many of its segments' lengths have passed.
@@ -261,8 +263,11 @@ class FolderStream(Stream):
             self._segments[source] = end, length
             self._put(self._done(file))
         except InputError as error:
-            # An MP4 file cannot be opened until it is finished, and its writer may pause for long.
-            if time.time() - waiting.grew_at > self._patience + self._segments.get(source, (0, 0))[1]:
+            last_end, length = self._segments.get(source, (0.0, 0.0))
+            superseded = self._until_idle or last_end > file.modified
+            if time.time() - waiting.grew_at > (
+                self._patience if superseded else _VIDEO_STALL_SECONDS + length
+            ):
                 self._put(self._message(file, source, error=storable(str(error))), self._done(file))
 
     def _message(
