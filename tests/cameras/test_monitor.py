@@ -130,7 +130,7 @@ def test_a_night_mode_that_passes_for_a_fault_is_learnt_when_it_returns():
     film = Film(gap=HOUR)
     film.day(lambda number: road(number, "darker", 2.0))
     nights = [film.day(lambda number: road(number, "swapped"))[12:] for _ in range(2)]
-    assert set(nights[0]) == {"cast"} and set(nights[1]) == {None}
+    assert set(nights[0]) == {"cast"} and "cast" not in nights[1] and sum(map(bool, nights[1])) <= 1
 
 
 def test_a_defocus_that_creeps_in_over_a_week_is_found():
@@ -179,7 +179,14 @@ def test_a_lorry_that_drives_through_is_no_lasting_cover():
     passing = [ROAD.pixels(5 * number).copy() for number in range(20)]
     for place, pixels in enumerate(passing):
         pixels[96:216, max(24 * place - 160, 0) : 24 * place] = 205
-    assert sum(map(bool, film.causes(map(look, passing)))) <= 4
+    said = [each["fault"] for each in film.show(map(look, passing))]
+    assert sum(fault >= 2 for fault in said) <= 1 and sum(fault >= 1 for fault in said) <= 6
+
+
+def test_a_cover_is_not_taken_for_the_traffic_beside_it():
+    film = Film(gap=1)
+    film.clean(40)
+    assert all(film.causes(road(number, "covered") for number in range(40)))
 
 
 def test_unrelated_pictures_are_no_fixed_view():

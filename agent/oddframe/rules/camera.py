@@ -124,8 +124,8 @@ class FaultTest:
             return cause, 0.0
         if fault < limit:
             return "unfamiliar", _SURPRISE_SECONDS if surprising and reading["light"] == FIXED else 0.0
-        # Traffic surprises the model too, so it has no say on a cover.
-        settled = (surprising and cause != "covered") or (
+        # Traffic surprises the model too, so it has no say on what traffic passes for.
+        settled = (surprising and cause not in ("covered", "corrupted")) or (
             fault >= CERTAIN and not (cause == "unfamiliar" and "surprise" in reading)
         )
         return cause, _CERTAIN_SECONDS if settled else _DOUBTFUL_SECONDS.get(cause, _CERTAIN_SECONDS)

@@ -24,6 +24,8 @@ _LIGHT_WEIGHT = 0.6
 """In a distance, one stop of light against a wholly different pattern."""
 _CLEAR_SHIFT = 0.15
 """By how much the correlation must be higher away from the view's place, for the shift to be reported."""
+_PLAIN_MATCH, _PLAIN_SHIFT = 0.5, 0.02
+"""The correlation and the share of the width at which a move needs no network to see it."""
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, 0, -1], [-0.5, 1, -0.5]], np.float32)
 
 # The rows of `Profile.cells`.
@@ -93,6 +95,9 @@ class Comparison(NamedTuple):
     """The first few maps. Their running mean says how much each cell usually departs."""
     shift: float
     """How far the view has slid, as a share of its width. 0 unless that is clear."""
+    slid: bool
+    flipped: bool
+    """Whether the nearest look plainly fits better so."""
 
 
 def compare(frame: Profile, nearest: Sequence[Profile], latest: Profile) -> Comparison:
@@ -112,11 +117,11 @@ def compare(frame: Profile, nearest: Sequence[Profile], latest: Profile) -> Comp
     chosen = np.array([beyond, differences[0], differences[-1]])
     unsigned = [extra.shape[1] + row for row in _UNSIGNED]
     chosen[:, unsigned] = np.abs(chosen[:, unsigned])
-    displaced, whole, shift = _displacement(frame, nearest[0])
+    displaced, whole, shift, slid, flipped = _displacement(frame, nearest[0])
     own = np.delete(frame.cells, _UNSIGNED, axis=0)
     maps = np.concatenate([*chosen, own, nearest[0].cells[[LEVEL, SATURATION, CONTRAST]], displaced])
     typical = _median(chosen).ravel()
-    return Comparison(maps, np.concatenate([whole, typical]), np.abs(chosen[1]), shift)
+    return Comparison(maps, np.concatenate([whole, typical]), np.abs(chosen[1]), shift, slid, flipped)
 
 
 def _floats(patterns: NDArray[np.int8]) -> Floats:
@@ -135,7 +140,7 @@ def _correlations(pattern: Floats, others: Floats) -> Floats:
     return np.asarray(cell_means(pattern * others) / np.sqrt(variances))
 
 
-def _displacement(frame: Profile, look: Profile) -> tuple[Floats, Floats, float]:
+def _displacement(frame: Profile, look: Profile) -> tuple[Floats, Floats, float, bool, bool]:
     """Evidence of a move: each cell's best match near its place, and the whole picture's anywhere or flipped."""
     seen, usual = _floats(frame.outline), _floats(look.outline)
     around = sliding_window_view(np.pad(usual, _REACH), usual.shape)
@@ -155,4 +160,12 @@ def _displacement(frame: Profile, look: Profile) -> tuple[Floats, Floats, float]
     best, here = anywhere.max(), anywhere[0, 0]
     flipped = max((seen * each).sum() for each in (usual[::-1], usual[:, ::-1], usual[::-1, ::-1])) / scale
     whole = [here, best - here, (best - here) * min(distance, 4), np.log1p(distance), flipped - here]
-    return maps, np.array(whole, np.float32), distance / usual.shape[1] * bool(best - here > _CLEAR_SHIFT)
+    shift = distance / usual.shape[1] * bool(best - here > _CLEAR_SHIFT)
+    plain = max(_PLAIN_MATCH, here + _CLEAR_SHIFT)
+    return (
+        maps,
+        np.array(whole, np.float32),
+        shift,
+        bool(best > plain and shift >= _PLAIN_SHIFT),
+        bool(flipped > plain),
+    )

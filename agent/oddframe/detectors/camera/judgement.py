@@ -68,6 +68,8 @@ def judge(
     if fault >= FAULTY and is_blank(frame):
         return flat(look)
     cause = network.CLASSES[1 + chances[1:].argmax()]
+    if fixed_view and (judged.comparison.flipped or (judged.comparison.slid and fault < FAULTY)):
+        fault, cause = max(fault, FAULTY), "moved"
     return Judgement(fault, cause, _amount(cause, frame, judged), judged.departing)
 
 

@@ -17,7 +17,8 @@ _HEALTHY = 0.5
 """Under this a frame is learnt from."""
 _STILL_FAULTY = 0.4
 """While a fault lasts, a frame above this still shows it."""
-_TRAFFIC = 0.9
+_TRAFFIC, _ARRIVING = 0.9, 1.5
+"""Of a cover that moves on, and at most of one that is still growing."""
 _RECOVERY_CHECKS = 3
 """Healthy checks in a row that end a fault."""
 _DOUBTFUL_CHECKS = 8
@@ -28,7 +29,7 @@ _TRAFFIC_SECONDS = 5.0
 """With checks closer than this, a cover that moves on can be told from one that stays."""
 _LEFT_SHARE = 0.25
 """Of a cover's cells. If so many show the scene again, it is traffic."""
-_LEAST_CELLS, _PASSING_CHECKS = 3, 8
+_LEAST_CELLS, _GROWTH_CELLS, _PASSING_CHECKS = 3, 2, 8
 _SETTLED_CHECKS = 20
 """A cover that has stayed for so many checks is no longer taken for traffic."""
 
@@ -44,6 +45,8 @@ class Suspicion:
     """Of the brightest faulty frame, in stops."""
     hidden: SavedArray = None
     """The cells that something has hidden and kept still in."""
+    always_hidden: SavedArray = None
+    """Those that it has hidden at every check."""
     passing: int = 0
     """For how many more checks that is taken for traffic."""
 
@@ -55,9 +58,15 @@ class Suspicion:
         self, judgement: Judgement, frame: Profile, gap: float, still: Cells, usual_share: float
     ) -> Judgement:
         """The judgement of one frame, in the light of those before it."""
-        if self._is_traffic(judgement, frame, gap, still):
-            self.faulty, self.doubtful = 0, 0
-            return judgement._replace(fault=_TRAFFIC)
+        self.passing = max(self.passing - 1, 0)
+        if (cells := self._cover(judgement, frame, gap)) is not None:
+            plain = ~detailed(frame)
+            grows = self.hidden is not None and (cells & plain & ~self.hidden).sum() >= _GROWTH_CELLS
+            if self._is_traffic(cells, still if judgement.cause == "covered" else still & plain):
+                self.faulty, self.doubtful = 0, 0
+                return judgement._replace(fault=_TRAFFIC)
+            if grows:
+                judgement = judgement._replace(fault=min(judgement.fault, _ARRIVING))
         if judgement.fault >= FAULTY or not self.lasting:
             return judgement
         if judgement.fault > _STILL_FAULTY:
@@ -82,9 +91,8 @@ class Suspicion:
         self.faulty, self.doubtful, self.level, self.hidden = 0, 0, -inf, None
         return True
 
-    def _is_traffic(self, judgement: Judgement, frame: Profile, gap: float, still: Cells) -> bool:
-        """A vehicle or a crowd hides as much as a cover does, but uncovers one place as it hides another."""
-        self.passing = max(self.passing - 1, 0)
+    def _cover(self, judgement: Judgement, frame: Profile, gap: float) -> Cells | None:
+        """The cells of what may be either a cover or traffic."""
         cells = judgement.cells
         if (
             cells is None
@@ -92,14 +100,18 @@ class Suspicion:
             or gap > _TRAFFIC_SECONDS
             or self.faulty > _SETTLED_CHECKS
         ):
-            return False
+            return None
         # The plain side of a lorry can look like the grey that a decoder leaves.
-        if judgement.cause == "corrupted" and (cells & ~detailed(frame)).sum() >= _LEAST_CELLS:
-            still = still & ~detailed(frame)
-        elif judgement.cause != "covered":
-            return False
-        hidden = cells & still if self.hidden is None else self.hidden | (cells & still)
-        if (hidden & ~cells).sum() > _LEFT_SHARE * max(hidden.sum(), _LEAST_CELLS):
-            hidden, self.passing = cells & still, _PASSING_CHECKS
-        self.hidden = hidden
+        plain = judgement.cause == "corrupted" and (cells & ~detailed(frame)).sum() >= _LEAST_CELLS
+        return cells if plain or judgement.cause == "covered" else None
+
+    def _is_traffic(self, cells: Cells, still: Cells) -> bool:
+        """A vehicle or a crowd hides as much as a cover does, but uncovers one place as it hides another."""
+        if self.hidden is None:
+            self.hidden, self.always_hidden = cells & still, cells
+        self.hidden, self.always_hidden = self.hidden | (cells & still), self.always_hidden & cells
+        left = (self.hidden & ~cells).sum() > _LEFT_SHARE * max(self.hidden.sum(), _LEAST_CELLS)
+        # Traffic beside a cover comes and goes too, but most of what is hidden then stays.
+        if left and 2 * self.always_hidden.sum() < cells.sum():
+            self.hidden, self.always_hidden, self.passing = cells & still, cells, _PASSING_CHECKS
         return self.passing > 0
