@@ -6,6 +6,7 @@ from math import inf
 from typing import Any, Literal
 
 from oddframe.config.rules import Rule, Silent
+from oddframe.pace import span
 from oddframe.records import Observation
 from oddframe.rules.findings import Finding, Rank, Seen
 
@@ -115,7 +116,7 @@ class SilenceCheck:
         if self.findings or state.retired or waited < patience:
             return None
         lasted = max(patience, state.added_at - state.last_arrival)
-        evidence = f"No frame for {_span(lasted)}; they normally come every {_span(state.gap)}."
+        evidence = f"No frame for {span(lasted)}; they normally come every {span(state.gap)}."
         self.findings.append(Finding("silent", evidence, Rank.DELIVERY, 0, state.count, -1))
         # This time makes the alert's id, so it must move on even if the camera's clock has gone back.
         since = state.last_time + patience
@@ -136,8 +137,3 @@ class SilenceCheck:
             return max(_LEAST_WAIT, 5 * state.gap, 2 * state.recent_pause)
         # Until an irregular source has been through a night, there is no telling one from an outage.
         return max(10 * _LEAST_WAIT, 5 * state.longest_pause) if span > _DAY else inf
-
-
-def _span(seconds: float) -> str:
-    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
-    return f"{seconds / size:.3g} {unit}"
