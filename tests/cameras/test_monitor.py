@@ -133,6 +133,21 @@ def test_a_night_mode_that_passes_for_a_fault_is_learnt_when_it_returns():
     assert set(nights[0]) == {"cast"} and "cast" not in nights[1] and sum(map(bool, nights[1])) <= 1
 
 
+def test_a_first_night_in_hazy_infrared_is_learnt_unless_a_fault_came_before_it():
+    def infrared(number):
+        glare = np.linspace(190, 40, 240)[:, None, None]
+        return look(faults.levels(glare + 0.2 * ROAD.pixels(5 * number).mean(2, keepdims=True).repeat(3, 2)))
+
+    healthy, blurred = Film(gap=HOUR / 2), Film(gap=HOUR / 2)
+    healthy.clean(24)
+    assert not any(healthy.causes(map(infrared, range(12))))
+    blurred.clean(18)
+    blurred.show(road(number, "blur", 2.0) for number in range(6))
+    looks = blurred.monitor.memory.looks
+    blurred.show(map(infrared, range(3)))
+    assert blurred.monitor.memory.looks is looks
+
+
 def test_a_defocus_that_creeps_in_over_a_week_is_found():
     film = Film(gap=3 * HOUR)
     film.clean(24)

@@ -27,7 +27,7 @@ _DIM_STOPS = 0.7
 """Below the camera's brightest, where a slow camera's last frame counts as dusk."""
 _UNUSUAL_SPELL_SECONDS, LONGEST_NIGHT_SECONDS = 6 * HOUR, 20 * HOUR
 """How long a gradual spell is excused at unusual hours, and any spell at all."""
-SHORTEST_NIGHT_SECONDS = 3 * HOUR
+_SHORTEST_NIGHT_SECONDS = 3 * HOUR
 _HABIT = 2
 """Spells that make a habit. One that was excused counts for as many."""
 _FIXED_STOPS, _FIXED_HOURS = 0.3, 22
@@ -97,7 +97,7 @@ class Light:
         spell, self.spell = self.spell, None
         if (
             spell
-            and SHORTEST_NIGHT_SECONDS * (not spell.excused) <= time - spell.since < LONGEST_NIGHT_SECONDS
+            and _SHORTEST_NIGHT_SECONDS * (not spell.excused) <= time - spell.since < LONGEST_NIGHT_SECONDS
         ):
             for hour in spell.hours:
                 self.spells_by_hour[hour] = self.spells_by_hour.get(hour, 0) + (

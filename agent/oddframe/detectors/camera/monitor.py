@@ -24,7 +24,7 @@ from oddframe.detectors.camera.light import (
     may_be_first_night,
 )
 from oddframe.detectors.camera.memory import FIRST_FRAMES, Habits, Judged, Memory, Remembered
-from oddframe.detectors.camera.modes import Modes
+from oddframe.detectors.camera.modes import Modes, is_first_switch
 from oddframe.detectors.camera.saved import SavedArray
 from oddframe.detectors.camera.stillness import Stillness
 from oddframe.detectors.camera.suspicion import Suspicion
@@ -34,6 +34,8 @@ from oddframe.imaging.look import Cells, Floats, Look, cell_means
 
 _YOUNG_CHECKS = 600
 """Whether a view is fixed is decided within so many healthy checks."""
+_SWITCH_FRAMES = 4
+"""Taken for healthy at the first switch to or from infrared, while the exposure settles."""
 _EAGER_CHECKS = 100
 _STILL_LEVELS = 2.5
 """A cell that changes less between two checks keeps still."""
@@ -213,9 +215,15 @@ class Monitor:
         if not judged or state.to_trust:
             state.suspicion = Suspicion()
             return Judgement(0.0)
-        judgement = self._judge(
-            look, frame, judged, first_night=may_be_first_night(frame, time, gap, self.memory)
-        )
+        first_night = may_be_first_night(frame, time, gap, self.memory)
+        if (
+            first_night
+            and not (state.suspicion.lasting or self._is_light_fixed)
+            and is_first_switch(frame, self.memory)
+        ):
+            state.to_trust, state.suspicion = _SWITCH_FRAMES, Suspicion()
+            return Judgement(0.0)
+        judgement = self._judge(look, frame, judged, first_night=first_night)
         judgement = state.suspicion.weighed(judgement, frame, gap, still, state.light.usual_share)
         return (
             Judgement(0.0)
@@ -244,7 +252,13 @@ class Monitor:
         if not (self._options.learns or state.to_trust):
             return
         state.size = size if not judged or size == state.size else None
-        self.memory.learn(look, frame, time, judged, spaced=not (state.to_trust and state.accepted))
+        self.memory.learn(
+            look,
+            frame,
+            time,
+            judged,
+            spaced=not (state.to_trust and (state.accepted or state.habits.healthy > FIRST_FRAMES)),
+        )
         state.light.learn(frame, self.memory, fixed=fixed)
         state.clarity.learn(frame, time)
         state.to_trust = max(state.to_trust - 1, 0)
