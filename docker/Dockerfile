@@ -18,9 +18,17 @@ RUN uv pip install --torch-backend cpu ".${EXTRAS}"
 FROM source AS build-cuda
 RUN uv pip install ".${EXTRAS}"
 
+# The default backbones, so that a container needs no hub.
+FROM source AS backbones
+RUN uv pip install huggingface-hub pydantic && PYTHONPATH=agent HF_HOME=/backbones /opt/oddframe/bin/python -c \
+    "from huggingface_hub import snapshot_download as get; from oddframe.kinds import DEFAULT_BACKBONES as names; \
+    [get(name, allow_patterns=['config.json', 'model.safetensors']) for name in names]"
+
 FROM python:3.12-slim AS runtime
 RUN useradd --uid 10001 --create-home oddframe && install -d -o oddframe /data
 ENV PATH=/opt/oddframe/bin:$PATH
+COPY --from=backbones --chown=10001 /backbones/hub /opt/backbones
+ENV HF_HUB_CACHE=/opt/backbones
 USER 10001
 WORKDIR /data
 VOLUME /data

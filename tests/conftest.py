@@ -1,8 +1,13 @@
+import os
+
 import pytest
 from hypothesis import settings
 
 from tests.support.data import DATA
 from tests.support.needs import need
+
+# No test downloads a backbone, or uses one that happens to be cached, unless it asks for `real_hub`.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -86,3 +91,31 @@ def webhook():
 
     with Webhook() as server:
         yield server
+
+
+@pytest.fixture
+def hub_cache(tmp_path, monkeypatch):
+    """An empty cache of backbones, for this process and those that it starts. There is no hub."""
+    from oddframe.detectors.features import backbone
+
+    monkeypatch.setenv("HF_HUB_CACHE", str(cache := tmp_path / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+    backbone.embedder.cache_clear()
+    return cache
+
+
+@pytest.fixture
+def real_hub(monkeypatch):
+    """Lets this process use the hub, and the user's own cache."""
+    from huggingface_hub import constants
+
+    from oddframe.detectors.features import backbone
+    from oddframe.errors import BackboneError
+    from oddframe.kinds import KINDS
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", f"{constants.HF_HOME}/hub")
+    try:
+        backbone.pin(KINDS["parts"].backbone)
+    except BackboneError as error:
+        need(False, str(error))

@@ -35,3 +35,7 @@ class StreamError(OddframeError):
 
 class DeliveryError(OddframeError):
     """A receiver did not accept a notification."""
+
+
+class BackboneError(BaselineError):
+    """A pretrained network cannot be had, or does not work."""

@@ -15,13 +15,17 @@ class Profile(NamedTuple):
     """Whether each frame follows from the one before, so that neighbours are near-copies."""
     tests: str
     """The subclass of `rules.limits.Limits` that says how far a frame may stray."""
+    backbone: str | None
+    """The network that gives it pretrained features by default."""
 
 
 KINDS: dict[Kind, Profile] = {
-    "camera": Profile(True, "oddframe.rules.camera:CameraLimits"),
-    "uploads": Profile(False, "oddframe.rules.uploads:UploadLimits"),
-    "parts": Profile(False, "oddframe.rules.uploads:UploadLimits"),
+    "camera": Profile(True, "oddframe.rules.camera:CameraLimits", None),
+    "uploads": Profile(False, "oddframe.rules.uploads:UploadLimits", "timm/resnet18.a1_in1k"),
+    # These older weights tell kinds of object apart less well, and small flaws better.
+    "parts": Profile(False, "oddframe.rules.parts:PartLimits", "timm/resnet18.tv_in1k"),
 }
+DEFAULT_BACKBONES = {profile.backbone for profile in KINDS.values() if profile.backbone}
 # By the name of its part in a baseline's file: the class, and the kinds that it serves. Costly ones come last.
 DETECTORS: dict[str, tuple[str, tuple[Kind, ...]]] = {
     "look": ("oddframe.detectors.signals.detector:Signals", tuple(KINDS)),
@@ -29,8 +33,10 @@ DETECTORS: dict[str, tuple[str, tuple[Kind, ...]]] = {
     "scene": ("oddframe.detectors.likelihood.views:SceneView", tuple(KINDS)),
     "detail": ("oddframe.detectors.likelihood.views:DetailView", tuple(KINDS)),
     "heat": ("oddframe.detectors.likelihood.heat:Heat", tuple(KINDS)),
+    "peak": ("oddframe.detectors.likelihood.heat:Peak", ("parts",)),
     "upright": ("oddframe.detectors.layout.upright:Upright", ("uploads", "parts")),
     "meaning": ("oddframe.detectors.features.neighbours:Neighbours", tuple(KINDS)),
+    "patches": ("oddframe.detectors.features.patches:Patches", ("parts",)),
 }
 
 

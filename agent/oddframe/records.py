@@ -131,6 +131,8 @@ class Score:
     height: int
     digest: int
     """A signed 64-bit hash of the views' pixels."""
+    code: bytes | None = None
+    """Its pretrained features, as `detectors.population` packs them. Empty if only its surprise holds them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,6 +45,8 @@ def test_pretrained_features_join_a_calibrated_surprise(baseline):
     )
     assert 0.1 < np.median(normal) < 0.5
     assert noise > max(3, *normal)
+    # As in a baseline of format 1, which cannot go by pixels alone.
+    scorer._plain = None
     with pytest.raises(BaselineError, match="large=224"):
         scorer.score(prepared(normal_images(1)))
 
@@ -72,10 +74,11 @@ def test_a_folder_without_a_model_is_refused(tmp_path):
         fit_images(normal_images(60), ImageSettings(), semantic=str(tmp_path))
 
 
-def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch, tmp_path):
+    transformer(tmp_path)
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(BaselineError, match=r"oddframe\[semantic\]"):
-        fit_images(normal_images(60), ImageSettings(), semantic="some/name")
+        fit_images(normal_images(60), ImageSettings(), semantic=str(tmp_path))
 
 
 def test_plain_fitting_and_scoring_import_nothing_of_the_hub():

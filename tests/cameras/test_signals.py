@@ -8,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from oddframe.baselines.kind import kind_of
 from oddframe.demo import faults
 from oddframe.demo.cameras import Camera
 from oddframe.detectors.channels import CHANNELS, read
 from oddframe.detectors.reference import Reference
-from oddframe.detectors.signals.detector import Signals, kind_of
+from oddframe.detectors.signals.detector import Signals
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.tile_statistics import MEASURES, TILES, measure
 from oddframe.records import Score, ViewScore

@@ -35,6 +35,7 @@ class Model:
 
     lock, device, preprocessing = threading.RLock(), "cpu", Preprocessing()
     reference = SimpleNamespace(independent=True)
+    summary, needs_large = SimpleNamespace(kind="uploads", detail=None), False
 
     def __init__(self, digest=""):
         self.hash, self.baseline = digest, self
@@ -50,6 +51,9 @@ class Model:
 
     def is_self_learnt(self, source):
         return False
+
+    def without_features(self, retry):
+        return {}
 
     def score(self, views):
         return [SCORE] * len(views)

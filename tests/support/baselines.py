@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from PIL import Image
 
 from oddframe.config.images import ImageSettings
 from oddframe.imaging.prepare import prepare
@@ -48,3 +49,17 @@ def tiny_baseline():
     from oddframe.baselines.fitting.frames import fit
 
     return fit(prepared(normal_images(300, seed=0)), Preprocessing(), device="cpu")
+
+
+def part_images(count, seed=1, flawed=False):
+    """One patterned object that never lies quite in the same place, 64 pixels wide."""
+    random = np.random.default_rng(seed)
+    pattern = np.kron(np.random.default_rng(3).uniform(40, 220, (9, 9, 1)), np.ones((64, 64, 3)))
+    images = np.empty((count, 64, 64, 3), np.uint8)
+    for image in images:
+        how = {"angle": random.normal(0, 1.5), "translate": tuple(random.normal(0, 5, 2))}
+        moved = Image.fromarray(pattern.astype(np.uint8)).rotate(**how).crop((32, 32, 544, 544)).reduce(8)
+        image[:] = (np.array(moved) + random.normal(0, 5, (64, 64, 1))).round().clip(0, 255)
+        if flawed:
+            image[40:46, 12:18] = 255, 0, 40
+    return images

@@ -223,8 +223,10 @@ def test_a_failing_delivery_and_refused_settings_show_on_every_page(db, serve, v
     with db.write() as connection:
         failures.note(connection, "pager", "<b>HTTP 500", time.time())
         metadata.put(connection, metadata.REFUSED_SETTINGS, {"at": time.time(), "error": "no key `frams`"})
+        metadata.put(connection, metadata.WITHOUT_FEATURES, {"form": "<i>no hub", "line": "no hub"})
     page = visit(serve(db), "/top")
     said = [re.compile("refused at .*`frams`"), re.compile("to pager has failed .*given up.*<b>HTTP 500")]
+    said.insert(1, re.compile("form and 1 other source are judged by pixels alone.*<i>no hub"))
     expect(page.locator("#warnings p")).to_have_text(said)
 
 

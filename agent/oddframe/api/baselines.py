@@ -20,6 +20,7 @@ from oddframe.baselines.verdict import verdict
 from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError, InputError
 from oddframe.imaging.pool import Pool
+from oddframe.kinds import Kind
 from oddframe.records import Payload, Score
 from oddframe.rules.limits import Limits
 
@@ -124,10 +125,14 @@ def fit(
     preset: str = "default",
     time_budget: float | None = None,
     seed: int = 0,
-    semantic: bool | str = False,
+    semantic: bool | str | None = None,
+    kind: Kind | None = None,
     device: str = "auto",
 ) -> Baseline:
-    """Learn what normal looks like. Give a camera's frames in time order; `semantic` may name a backbone."""
+    """Learn what normal looks like. Give a camera's frames in time order.
+
+    Uploads and parts get pretrained features unless `semantic` is False. It may also name a backbone.
+    """
     from oddframe.baselines.fitting.images import fit_images
 
     found = list(each_image(images))
@@ -141,6 +146,8 @@ def fit(
         seed=seed,
         device=device,
         semantic=stored.DEFAULT_BACKBONE if semantic is True else semantic or None,
+        features=semantic is None,
+        kind=kind,
         unreadable=lambda index, error: unreadable.append(f"{found[index][0] or index}: {error}"),
     )
     if unreadable:
@@ -148,6 +155,8 @@ def fit(
             f"{len(unreadable)} images could not be read and were passed over, such as {unreadable[0]}",
             stacklevel=2,
         )
+    if problem := file.summary.without_features:
+        warn(f"the baseline has no pretrained features, and goes by pixels alone: {problem}", stacklevel=2)
     return Baseline(file, device)
 
 

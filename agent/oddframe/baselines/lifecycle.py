@@ -118,11 +118,16 @@ def abandon(life: Life) -> Life:
     return call_off(life) if life.learning else life
 
 
-def refit(life: Life, version: int) -> Life:
-    """Begin an attempt from a camera's looks, which need not be collected."""
+def relearn(life: Life, version: int) -> Life:
+    """Begin an attempt that no person asked for."""
     if life.learning or len(life.baselines) != 1 or life.history[life.version - 1].origin in FROM_FILES:
         raise StaleError(f"the baseline of {life.name} is not one that is refitted")
-    begun = accept(life, besides=False, origin=REFITTED, version=version)
+    return accept(life, besides=False, origin=REFITTED, version=version)
+
+
+def refit(life: Life, version: int) -> Life:
+    """The same from a camera's looks, which need not be collected."""
+    begun = relearn(life, version)
     return queue(begun, begun.attempt)
 
 

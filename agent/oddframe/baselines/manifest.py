@@ -56,6 +56,8 @@ class Summary(_Record, OfAKind):
     """Those that feed surprise."""
     scene: ViewSummary
     detail: ViewSummary | None = None
+    without_features: str | None = None
+    """Why it lacks the pretrained features that its kind has by default."""
 
     @property
     def witnesses(self) -> tuple[str, ...]:

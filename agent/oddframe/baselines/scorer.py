@@ -17,10 +17,11 @@ from oddframe.baselines.file import Baseline
 from oddframe.config.images import ImageSettings
 from oddframe.detectors.base import Batch, Detector, Output
 from oddframe.detectors.camera.detector import FirstLooks
+from oddframe.detectors.features.pinned import SIDE
 from oddframe.detectors.likelihood.readings import Reader, Readings, as_scores, read
 from oddframe.detectors.surprise.combination import Surprise
 from oddframe.detectors.threads import few_threads
-from oddframe.errors import BaselineError, ImageError
+from oddframe.errors import BackboneError, BaselineError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare_all
 from oddframe.imaging.prepared import Prepared
@@ -35,7 +36,8 @@ _BATCH = 256
 
 
 class Scorer:
-    def __init__(self, baseline: Baseline, device: str = "auto") -> None:
+    def __init__(self, baseline: Baseline, device: str = "auto", *, make_do: bool = False) -> None:
+        """With `make_do`, a backbone that cannot be had is no error if the baseline can go by pixels alone."""
         self.baseline = baseline
         manifest, self._family = baseline.manifest, baseline.summary.model
         try:
@@ -47,16 +49,37 @@ class Scorer:
             raise BaselineError(
                 f"the baseline uses the detector {name!r}, which is not here; upgrade oddframe"
             )
-        self.detectors: dict[str, Detector] = {
-            name: resolve_name(path).load(saved, manifest.backbone, place)
-            for name, (path, _) in DETECTORS.items()
-            if (saved := baseline.part(name))
-        }
+        self._place, plain = place, baseline.part("plain_surprise")
+        self._plain = Surprise.load(plain) if plain else None
+        self.detectors = self._load(pretrained=False)
+        self.without_features: str | None = None
+        """Why its backbone is not loaded."""
+        try:
+            self.load_features()
+        except BackboneError as error:
+            if not (make_do and self._plain):
+                raise
+            self.without_features = str(error)
         self.first_looks = next(
             (each for each in self.detectors.values() if isinstance(each, FirstLooks)), None
         )
         self._reader = Reader(runner, detail=any(each.reads_detail for each in self.detectors.values()))
         self._surprise = Surprise.load(baseline.part("surprise"))
+
+    def _load(self, *, pretrained: bool) -> dict[str, Detector]:
+        return {
+            name: resolve_name(path).load(saved, self.baseline.manifest.backbone, self._place)
+            for name, (path, _) in DETECTORS.items()
+            if (saved := self.baseline.part(name)) and resolve_name(path).pretrained == pretrained
+        }
+
+    def load_features(self) -> None:
+        self.detectors, self.without_features = self.detectors | self._load(pretrained=True), None
+
+    @property
+    def needs_large(self) -> bool:
+        """Whether it cannot score a frame that has no large view."""
+        return bool(self.baseline.manifest.backbone) and not self._plain
 
     def score(self, frames: Sequence[Prepared]) -> list[Score | ImageError]:
         """`frames` have the baseline's preprocessing. A detail view counts only if the baseline was fitted with one."""
@@ -76,11 +99,22 @@ class Scorer:
         return own.with_look() if self.first_looks else own
 
     def _scores(self, batch: Batch, outputs: dict[Detector, Output]) -> list[Score | ImageError]:
-        own = {name: outputs[detector] for name, detector in self.detectors.items()}
-        surprise = self._surprise({name: out.oddness for name, out in own.items() if out.oddness is not None})
+        # The backbone may have been loaded since the outputs were made.
+        own = {name: outputs[detector] for name, detector in self.detectors.items() if detector in outputs}
+        oddness = {name: out.oddness for name, out in own.items() if out.oddness is not None}
+        codes = {place: code for out in own.values() for place, code in out.codes.items()}
+        lacking = np.array([place not in codes for place in range(len(batch.frames))])
+        if self.needs_large and lacking.any():
+            raise BaselineError(
+                f"pretrained features need frames prepared by a preprocessing with large={SIDE}"
+            )
+        surprise = self._surprise(oddness) if codes or not self._plain else np.zeros(len(lacking))
+        if self._plain and lacking.any():
+            pixels = {name: values for name, values in oddness.items() if not self.detectors[name].pretrained}
+            surprise = np.where(lacking, self._plain(pixels), surprise)
         channels = {name: values for out in own.values() for name, values in out.channels.items()}
         baseline, compressors = self.baseline.hash, self.baseline.preprocessing.compressors
-        scores = as_scores(baseline, compressors, batch.frames, batch.readings, surprise, channels)
+        scores = as_scores(baseline, compressors, batch.frames, batch.readings, surprise, channels, codes)
         return [
             score if sound else ImageError("the model gave the image no finite score")
             for score, sound in zip(scores, np.isfinite(surprise) & batch.readings.finite, strict=True)

@@ -17,6 +17,7 @@ from oddframe.text import printable
 
 if TYPE_CHECKING:
     from oddframe.baselines.file import Baseline
+    from oddframe.kinds import Kind
 
 _NAMED_UNREADABLE = 20
 _OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
@@ -37,9 +38,16 @@ _OUTSIDE_SECONDS, _MARGIN = 1.5, 0.08
     help="End the whole command within this time, by training less.",
 )
 @click.option("--seed", default=0, type=click.IntRange(0, 2**32), help="The same seed repeats a fit.")
-@click.option("--source", help="Apply this source's masks.")
+@click.option("--source", help="Apply this source's masks and [learn] settings.")
 @click.option(
-    "--semantic", is_flag=True, help="Also use pretrained features, which notice new kinds of content."
+    "--kind",
+    type=click.Choice(["camera", "uploads", "parts"]),
+    help="What the images are.  [default: told from the images]",
+)
+@click.option(
+    "--semantic/--no-semantic",
+    default=None,
+    help="Use a larger pretrained network, or none.  [default: a small one for uploads and parts]",
 )
 @click.option(
     "--backbone",
@@ -60,7 +68,8 @@ def command(
     time_budget: float | None,
     seed: int,
     source: str | None,
-    semantic: bool,
+    kind: Kind | None,
+    semantic: bool | None,
     backbone: str | None,
     checkpoint: Path | None,
     device: str,
@@ -86,6 +95,7 @@ def command(
         if unreadable <= _NAMED_UNREADABLE:
             bars.console.out(printable(f"Passed over {found[index][0]}: {error}"), highlight=False)
 
+    learn = settings().learn.of(source or "")
     with progress_bars() as bars:
         task = bars.add_task("starting", total=1)
         baseline = fit_images(
@@ -99,6 +109,8 @@ def command(
             device=device,
             checkpoint=checkpoint,
             semantic=backbone or (DEFAULT_BACKBONE if semantic else None),
+            features=semantic is None and learn.features,
+            kind=kind or learn.kind,
             progress=lambda stage, share: bars.update(task, description=stage, completed=min(share, 0.999)),
             unreadable=pass_over,
         )
@@ -118,8 +130,12 @@ def _check_replaceable(out: Path) -> None:
 def _report(baseline: Baseline, out: Path, given: int, unreadable: int) -> Iterator[str]:
     summary = baseline.summary
     yield f"Wrote {printable(str(out))} (baseline {baseline.hash[:12]})."
-    kind = "unrelated images" if summary.independent else "frames of one camera"
+    kind = {"camera": "frames of one camera", "uploads": "unrelated images", "parts": "parts"}[summary.kind]
     yield f"{summary.images:,} {kind}, {summary.held_out:,} held out; {summary.scene.steps:,} training steps."
+    if backbone := baseline.manifest.backbone:
+        yield f"Pretrained features are from {printable(backbone.name)}."
+    if summary.without_features:
+        yield f"It has no pretrained features, and goes by pixels alone: {printable(summary.without_features)}."
     if unreadable:
         yield f"{unreadable:,} could not be read, and were passed over."
     if unused := given - unreadable - summary.images:

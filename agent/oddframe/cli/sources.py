@@ -14,18 +14,22 @@ _COLUMNS = ("source", "state", "last_seen", *_STATUSES, "normals", *_LIFE, "note
 @format_option
 def command(db: str, form: str) -> None:
     """List the sources, with their states and counts of frames."""
-    from oddframe.store import sources
+    from oddframe.store import metadata, sources
     from oddframe.store.database import Database
 
     with Database(db) as database, database.read() as connection:
         overview, totals = sources.overview(connection), sources.totals(connection)
+        lacking = metadata.get(connection, metadata.WITHOUT_FEATURES) or {}
+    notes = {name: f"no pretrained features: {reason}" for name, reason in lacking.items()}
     rows = (
         {"source": each.source.name, "state": each.state, "last_seen": iso(each.last_seen)}
         | totals.get(each.source.id, dict.fromkeys(_STATUSES, 0))
         | {
             "normals": len(each.source.baselines),
             **{name: getattr(each.source, name) for name in _LIFE},
-            "note": each.source.problem or (each.learning and f"learning: {each.collected} frames collected"),
+            "note": each.source.problem
+            or (each.learning and f"learning: {each.collected} frames collected")
+            or notes.get(each.source.name),
         }
         for each in overview
     )

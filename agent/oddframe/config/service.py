@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, ByteSize, Field, PositiveFloat
 
 from oddframe.config.base import Duration, Section, matches
+from oddframe.kinds import Kind
 
 _DAY = 86_400.0
 
@@ -26,13 +27,28 @@ class IntakeSettings(Section):
         return next((fps for pattern, fps in self.max_fps.items() if matches(source, pattern)), None)
 
 
-class LearnSettings(Section):
+class SourceLearning(Section):
     frames: int = Field(600, ge=100, le=50_000)
     over: Duration = 0.0
     """The frames are picked evenly over at least this long."""
     time_budget: Duration = Field(60.0, ge=1)
+    kind: Kind | None = None
+    """Unless given, it is told from the frames."""
+    features: bool = True
+    """Whether uploads and parts get pretrained features."""
+
+
+class LearnSettings(SourceLearning):
     waiting: int = Field(10_000, ge=0)
     """The input pauses while more frames than this wait for fits, besides those that are learnt from."""
+    sources: dict[str, SourceLearning] = {}
+    """By source name or glob. The first match counts, for the keys that it gives."""
+
+    def of(self, source: str) -> SourceLearning:
+        for pattern, own in self.sources.items():
+            if matches(source, pattern):
+                return self.model_copy(update=own.model_dump(exclude_unset=True))
+        return self
 
 
 class CameraSettings(Section):

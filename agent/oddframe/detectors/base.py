@@ -14,10 +14,12 @@ from torch import Tensor
 from oddframe.budget import Budget
 from oddframe.detectors.features.pinned import Backbone
 from oddframe.detectors.likelihood.readings import Readings
+from oddframe.detectors.population import Content
 from oddframe.detectors.surprise.combination import Term
 from oddframe.detectors.surprise.holdout import Split
 from oddframe.detectors.surprise.tail import Floats
 from oddframe.imaging.prepared import Prepared
+from oddframe.kinds import KINDS, Kind
 from oddframe_models.inference import Runner
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -28,7 +30,7 @@ class Training:
     """Normal frames in time order, and the means to learn from them."""
 
     frames: Sequence[Prepared]
-    sequential: bool
+    kind: Kind
     split: Split
     judged: NDArray[np.intp]
     """The indices of the frames that calibrate surprise, most useful first."""
@@ -40,6 +42,12 @@ class Training:
     backbone: Backbone | None
     report: Callable[[str, float], None]
     generator: torch.Generator
+    content: Content | None = None
+    """Set by the detector that gives codes."""
+
+    @property
+    def sequential(self) -> bool:
+        return KINDS[self.kind].sequential
 
 
 class Batch(NamedTuple):
@@ -57,6 +65,8 @@ class Output:
     channels: Mapping[str, NDArray[np.floating]] = field(default_factory=dict)
     oddness: Floats | None = None
     """Higher is odder. Only a detector with a `term` gives it."""
+    codes: Mapping[int, bytes] = field(default_factory=dict)
+    """`Score.code`, by the frame's place."""
 
 
 class Detector:
@@ -65,6 +75,8 @@ class Detector:
     term: ClassVar[Term | None] = None
     """How its oddness counts in surprise."""
     reads_detail: ClassVar[bool] = False
+    pretrained: ClassVar[bool] = False
+    """Whether it needs a backbone. Its oddness is NaN for a frame that has no large view."""
     threaded: ClassVar[bool] = False
     """Whether its scoring is heavy enough to gain from several threads."""
 

@@ -10,8 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from oddframe.detectors.population import Content, Population
 from oddframe.imaging.prepared import Prepared
-from oddframe.kinds import Kind, OfAKind
+from oddframe.kinds import KINDS, Kind, OfAKind
 
 LEVELS = (0.0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.99, 0.999, 1.0)
 _STRETCH = 30
@@ -56,9 +57,17 @@ class Reference(OfAKind):
     longest_repeat: int
     """The most frames in a row that only repeated a recent one."""
     frames: int
+    population: Population | None = None
+    """Of independent frames. Baselines of format 1 lack it."""
 
     @classmethod
-    def of(cls, kind: Kind, frames: Sequence[Prepared], channels: Mapping[str, NDArray[np.floating]]) -> Self:
+    def of(
+        cls,
+        kind: Kind,
+        frames: Sequence[Prepared],
+        channels: Mapping[str, NDArray[np.floating]],
+        content: Content | None = None,
+    ) -> Self:
         known = {name: values[np.isfinite(values)] for name, values in channels.items()}
         sizes, recent = {(frame.width, frame.height) for frame in frames}, list[int]()
         runs = groupby(is_repeat(frame.digest, recent) for frame in frames)
@@ -68,6 +77,7 @@ class Reference(OfAKind):
             size=sizes.pop() if len(sizes) == 1 else None,
             longest_repeat=max((len(list(run)) for repeated, run in runs if repeated), default=0),
             frames=len(frames),
+            population=None if KINDS[kind].sequential else Population.of(frames, content),
         )
 
     def at(self, channel: str, level: float = 0.5) -> float:

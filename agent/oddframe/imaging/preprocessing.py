@@ -23,6 +23,9 @@ class Preprocessing(Section):
     def with_look(self) -> Preprocessing:
         return self.model_copy(update={"look": True})
 
+    def with_large(self, side: int | None) -> Preprocessing:
+        return self.model_copy(update={"large": side})
+
     @classmethod
     def of(cls, settings: ImageSettings, source: str | None = None) -> Preprocessing:
         """Every mask whose name or glob matches applies. With no source, that is the one named "*"."""

@@ -2,21 +2,26 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from math import sqrt
 from typing import Literal
 
 import numpy as np
 
 from oddframe.config.rules import MAX_WINDOW, Drift
-from oddframe.detectors.channels import CHANNELS, LARGEST, Reading
+from oddframe.detectors.channels import CHANNELS, LARGEST, SIDES, UNFAMILIAR, Reading
+from oddframe.detectors.population import Population
 from oddframe.rules.camera import FaultState, FaultTest
 from oddframe.rules.findings import Finding, Rank, Seen
-from oddframe.rules.limits import Limits, Test, Track
+from oddframe.rules.limits import DEFAULT_DRIFT, DRIFT_FRAMES, Limits, Test, Track
+from oddframe.rules.population import CONTENT, RESHAPED, WINDOW, PopulationState, PopulationTest
 from oddframe.rules.reasons import diagnose
 
 _RECENT = 24
 """Frames from which a reason is drawn."""
 _FULL, _HALF = 1 - 1e-9, 0.5
 """The level at which a test's timer starts, and that under which it stops."""
+_CALM = 0.4
+"""The share of its limit under which a test of the population must stay, for a whole window, to end."""
 
 
 @dataclass(slots=True)
@@ -28,6 +33,9 @@ class DriftState:
     recent: dict[str, bytes] = field(default_factory=dict)
     """By channel, its latest values as 16-bit floats."""
     camera: FaultState = field(default_factory=FaultState)
+    population: PopulationState = field(default_factory=PopulationState)
+    shifts: dict[str, Track] = field(default_factory=dict)
+    """By test of the population, where it has reached its limit."""
 
 
 class DriftCheck:
@@ -35,6 +43,7 @@ class DriftCheck:
         self.rule, self.findings, self._tracks, self._state = rule, state.findings, state.tracks, state
         self._unsaved = deque[Reading](maxlen=_RECENT)
         self._faults = FaultTest(rule, state.findings, state.camera)
+        self._population, self._shifts = PopulationTest(state.population), state.shifts
 
     def save(self) -> DriftState:
         if self._unsaved:
@@ -52,6 +61,7 @@ class DriftCheck:
             self._test_signals(seen, seen.limits)
         elif "fault" in seen.reading:
             self._tracks.clear()
+            self._shifts.clear()
             self._faults.step(seen)
 
     def _test_signals(self, seen: Seen, limits: Limits) -> None:
@@ -67,13 +77,68 @@ class DriftCheck:
             gone = name not in tests or seen.index - track.measured > MAX_WINDOW
             if gone or not (track.level or track.unrest):
                 del tracks[name]
+        normal = limits.reference.population
+        shifted = self._test_population(seen, normal)
         if self.findings:
-            open_ = {track.finding for track in tracks.values()}
+            open_ = {track.finding for track in (*tracks.values(), *self._shifts.values())}
             self.findings[:] = [finding for finding in self.findings if finding.fired in open_]
         if due:
             finding = self._explain(tracks[due[0]], tests[due[0]], seen, limits)
             for name in due:
                 tracks[name].finding = finding.fired
+        for name in shifted:
+            if normal and (found := self._explain_shift(name, normal, seen, limits)):
+                self._shifts[name].finding = found.fired
+
+    def _test_population(self, seen: Seen, normal: Population | None) -> list[str]:
+        """The tests that fire with this frame."""
+        score, rule, shifts, due = seen.frame.score, self.rule, self._shifts, []
+        if not (score and normal and self._population.follows(score.baseline)):
+            shifts.clear()
+        for name, ratio in (
+            self._population.step(score, normal, rule.ignore).items() if score and normal else ()
+        ):
+            ratio *= sqrt(rule.sensitivity)
+            if ratio < 1 and name not in shifts:
+                continue
+            track = shifts.setdefault(name, Track(onset=max(seen.index - WINDOW // 2, 0)))
+            track.measured, track.unrest = seen.index, 0 if ratio > _CALM else track.unrest + 1
+            frames = max((rule.frames or 0) - DRIFT_FRAMES, 1)
+            if (
+                track.window.step(ratio >= 1, seen.time, frames, seconds=rule.duration)
+                and track.finding is None
+            ):
+                due.append(name)
+            for finding in self.findings:
+                if ratio >= 1 and finding.fired == track.finding:
+                    finding.last_seen = seen.index
+        for name, track in list(shifts.items()):
+            if track.unrest >= WINDOW or seen.index - track.measured > MAX_WINDOW:
+                del shifts[name]
+        return due
+
+    def _explain_shift(self, name: str, normal: Population, seen: Seen, limits: Limits) -> Finding | None:
+        """As `_explain`. None if the features have moved for a cause that the rule ignores."""
+        if self.findings:
+            return self.findings[-1]
+        words = self._population.words(name, normal)
+        if name == CONTENT:
+            # Features also move with the light, the focus and the size, each of which is the better reason.
+            cause = diagnose(self._recent(), seen.frame.score, limits, rule=DEFAULT_DRIFT)
+            words = self._population.reshaped(normal, ()) or (words if cause[0] == UNFAMILIAR else cause)
+            excused = {
+                side.reason for (each, _), side in SIDES.items() if CHANNELS[each].group in self.rule.ignore
+            }
+            if words[0] in excused or ("size" in self.rule.ignore and words[0] in RESHAPED):
+                return None
+        self.findings.append(
+            Finding(*words, Rank.SUSTAINED, self._shifts[name].onset, seen.index, seen.index)
+        )
+        return self.findings[-1]
+
+    def _recent(self) -> list[Reading]:
+        columns = {name: np.frombuffer(each, "<f2").tolist() for name, each in self.save().recent.items()}
+        return [Reading(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def _advance(self, track: Track, test: Test, ratio: float, seen: Seen) -> bool:
         """Whether the test fires with this frame."""
@@ -97,12 +162,19 @@ class DriftCheck:
         """A new finding for a test that has fired, or the open one that it is a symptom of."""
         if self.findings:
             return self.findings[-1]
-        columns = {name: np.frombuffer(each, "<f2").tolist() for name, each in self.save().recent.items()}
-        recent = [Reading(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        recent = self._recent()
         odd = [reading for reading in recent if test.ratio(reading) > 1]
         fired = test.channel, test.sign
         reason, evidence = diagnose(odd or [seen.reading], seen.frame.score, limits, fired, self.rule)
-        rank = Rank.SUSTAINED
+        rank, normal = Rank.SUSTAINED, limits.reference.population
+        reshaped = normal and (
+            self._population.reshaped(normal, self.rule.ignore)
+            or self._population.repeated([test.ratio(reading) > 1 for reading in recent], normal)
+        )
+        if reshaped and reason not in ("flat", SIDES["resized", +1].reason):
+            self.findings.append(Finding(*reshaped, rank, track.onset, seen.index, seen.index))
+            return self.findings[-1]
+        reason = limits.unfamiliar if reason == UNFAMILIAR else reason
         if test.sporadic or len(odd) < 0.6 * len(recent):
             rank = Rank.SPORADIC
             evidence = f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}"

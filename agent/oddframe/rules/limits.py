@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 from oddframe.config.rules import Drift
-from oddframe.detectors.channels import CHANNELS, SIDES, Reading
+from oddframe.detectors.channels import CHANNELS, SIDES, UNFAMILIAR, Reading
 from oddframe.detectors.reference import Reference
 from oddframe.kinds import KINDS
 from oddframe.rules.window import Window
@@ -64,6 +64,8 @@ class Track:
 
 
 class Limits(ABC):
+    unfamiliar = UNFAMILIAR
+    """The reason of a drift that no signal explains."""
     few_frames_need = 1.0
     """The ratio to a limit from which it explains a frame that is not known to be odd."""
 

@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import torch
 
@@ -11,6 +12,7 @@ from oddframe.config.settings import Settings
 from oddframe.imaging.pool import Pool
 from oddframe.inputs.envelope import Envelope
 from oddframe.inputs.stream import Stream
+from oddframe.service.features import Allowance
 from oddframe.service.jobs import Jobs, Reload
 from oddframe.service.learner import Learner
 from oddframe.service.live_sources import LiveSources
@@ -62,6 +64,8 @@ class Agent:
         self._stopping.set()
 
     def run(self, stream: Stream, *, until_idle: bool = False) -> None:
+        # An input that ends is worked through in full: nobody waits for its latest frame.
+        self._pipeline = replace(self._pipeline, allowance=None if until_idle else Allowance())
         with self._resources:
             self._jobs.start()
             drained = self._loop(stream, until_idle)

@@ -12,21 +12,24 @@ import structlog
 
 from oddframe.baselines import lifecycle
 from oddframe.baselines.file import MIN_IMAGES, Baseline
+from oddframe.baselines.kind import kind_of
 from oddframe.baselines.lifecycle import Life, StaleError
 from oddframe.baselines.stored import change, store_baseline
-from oddframe.config.service import LearnSettings
+from oddframe.config.service import LearnSettings, SourceLearning
 from oddframe.detectors.camera.causes import FAULTY
 from oddframe.detectors.camera.memory import DAY, MOST_LOOKS
+from oddframe.detectors.features.pinned import SIDE
 from oddframe.detectors.surprise.camera import joined
 from oddframe.errors import ImageError, OddframeError
 from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.inputs.stream import Stream
-from oddframe.kinds import Kind
+from oddframe.kinds import DEFAULT_BACKBONES, Kind
 from oddframe.processes import side_process
 from oddframe.records import Score
 from oddframe.service.cameras import SLOW_SECONDS
+from oddframe.service.features import Shortfalls, is_alerting
 from oddframe.service.pictures import Candidate, PictureKeeper
 from oddframe.service.scorers import Scorers
 from oddframe.store import frames, looks, samples, sources
@@ -39,6 +42,8 @@ log = structlog.get_logger()
 
 _P = ParamSpec("_P")
 _FRAMES_AT_ONCE = 500
+_FRAMES_A_TURN = 50
+"""With the model, which the live frames wait for."""
 _NEW_LOOKS = 16
 _LONGEST_REFIT_WAIT_SECONDS = 14 * DAY
 """The wait between refits starts at a day, and doubles up to this."""
@@ -46,7 +51,7 @@ _GROWTH_EVERY_SECONDS = 20.0
 
 
 def has_enough(
-    source: Source, collected: int, learn: LearnSettings, *, input_ended: bool = False, slow: bool = False
+    source: Source, collected: int, learn: SourceLearning, *, input_ended: bool = False, slow: bool = False
 ) -> bool:
     """A slow camera makes do with fewer, and so does a source whose input has ended with its frames unscored."""
     hurried = (slow or (input_ended and not source.baselines)) and not learn.over
@@ -68,6 +73,7 @@ def fit_samples(rows: list[Sample], options: dict[str, Any]) -> bytes:
     prepared = [Prepared.from_bytes(row.content) for row in rows]
     # The codecs may have been upgraded since the frames were stored.
     compress([(frame, preprocessing) for frame in prepared])
+    options["kind"] = options["kind"] or kind_of(prepared, [row.event_time for row in rows])
     return fit(prepared, preprocessing, **options).to_bytes()
 
 
@@ -84,7 +90,7 @@ class Learner:
         self._db, self._samples, self._scorers, self._pictures = db, kept, scorers, pictures
         self._learn, self._stopping = learn, stopping
         self._process: Any = None
-        self._grown_at = 0.0
+        self._grown_at, self._shortfalls = 0.0, Shortfalls(db, scorers, learn)
         self._one_at_a_time = threading.Lock()
 
     def step(self, ended: Stream | None = None) -> bool:
@@ -122,7 +128,9 @@ class Learner:
                 self._catch_up(source)
             elif source.phase == "failed" and free:
                 self._change(source, lifecycle.retry)
-            elif has_enough(source, tally.collected, self._learn, input_ended=source.id in last):
+            elif has_enough(
+                source, tally.collected, self._learn.of(source.name), input_ended=source.id in last
+            ):
                 self._change(source, lifecycle.queue)
             elif source.phase == "fitting" and free and tally.usable[holder] == tally.collected:
                 self._fit(source)
@@ -134,6 +142,7 @@ class Learner:
     def _begin_refit(self, everyone: list[Source], tallies: Mapping[int, Tally], *, at_once: bool) -> bool:
         if time.monotonic() - self._grown_at < _GROWTH_EVERY_SECONDS and not at_once:
             return False
+        self._shortfalls.step()
         with self._db.read() as connection:
             growth = looks.growth(connection)
         for source in everyone:
@@ -164,23 +173,28 @@ class Learner:
             change(connection, source.id, step, source.attempt, *arguments, **named)
 
     def _fit(self, source: Source) -> None:
+        learn, earlier = self._learn.of(source.name), self._scorers.latest(source)
+        unasked = source.origin == lifecycle.REFITTED
+        from_looks = unasked and not (earlier and earlier.summary.independent)
         with self._db.write() as connection:
             change(connection, source.id, lifecycle.claim, source.attempt, time.time())
-            refit = source.origin == lifecycle.REFITTED
-            outdated = samples.drop_outdated(connection, source.id) and not refit
+            outdated = samples.drop_outdated(connection, source.id) and not from_looks
+            doubtful = unasked and not from_looks and is_alerting(connection, source.name)
             rows = self._samples.oldest(
-                connection, source.id, MOST_LOOKS if refit else self._learn.frames, source.attempt
+                connection, source.id, MOST_LOOKS if from_looks else learn.frames, source.attempt
             )
             checked = frames.channels(connection, [row.frame_id for row in rows])
             monitor = looks.state(connection, looks.Key(source.id, source.memory))
-            if outdated or len(rows) < MIN_IMAGES:
+            if outdated or doubtful or len(rows) < MIN_IMAGES:
                 change(connection, source.id, lifecycle.release, source.attempt, enough=False)
                 return
         log.info("learning a baseline", source=source.name, frames=len(rows))
         healthy = [row for row in rows if checked.get(row.frame_id, {}).get("fault", 0) < FAULTY]
-        # Frames that are hours apart, by day and by night, would pass for uploads.
-        slow = monitor and monitor.fixed_view and rows[-1].event_time - rows[0].event_time >= SLOW_SECONDS / 2
-        kind: Kind | None = "camera" if refit or slow else None
+        # A monitor that has found one view for so long knows better than the few frames that are learnt from.
+        watched = monitor and monitor.fixed_view and "frozen" in checked.get(rows[-1].frame_id, {})
+        slow = watched and rows[-1].event_time - rows[0].event_time >= SLOW_SECONDS / 2
+        kind: Kind | None = learn.kind or ("camera" if from_looks or slow else None)
+        kind = earlier.summary.kind if unasked and earlier else kind
         if isinstance(
             baseline := self._fitted(source, healthy if len(healthy) >= MIN_IMAGES else rows, kind), Baseline
         ):
@@ -188,7 +202,10 @@ class Learner:
                 change(connection, source.id, lifecycle.succeed, source.attempt, baseline.hash)
                 store_baseline(connection, baseline)
                 frames.mark_collected(connection, [row.frame_id for row in rows if row.unscored])
-            log.info("baseline learnt", source=source.name, baseline=baseline.hash)
+            log.info(
+                "baseline learnt", source=source.name, kind=baseline.summary.kind, baseline=baseline.hash
+            )
+            self._shortfalls.step()
         elif baseline is None:
             self._change(source, lifecycle.release)
         else:
@@ -197,7 +214,13 @@ class Learner:
 
     def _fitted(self, source: Source, rows: list[Sample], kind: Kind | None) -> Baseline | str | None:
         """The baseline, or why there is none, or None if the agent is stopping."""
-        options = {"time_budget": self._learn.time_budget, "device": self._scorers.device, "kind": kind}
+        learn, device = self._learn.of(source.name), self._scorers.device
+        options = {
+            "time_budget": learn.time_budget,
+            "features": learn.features,
+            "device": device,
+            "kind": kind,
+        }
         self._process = self._process or side_process()
         fitting = self._process.submit(fit_samples, rows, options | self._options(source))
         try:
@@ -223,23 +246,29 @@ class Learner:
         if not (earlier := self._scorers.latest(source)):
             return {}
         summary, backbone = earlier.summary, earlier.manifest.backbone
-        semantic = backbone and backbone.name
+        by_default = backbone and backbone.name in DEFAULT_BACKBONES and summary.independent
+        semantic = backbone.name if backbone and not by_default else None
         return {"model": summary.model, "preset": summary.preset, "seed": summary.seed, "semantic": semantic}
 
     def _catch_up(self, source: Source) -> None:
         scorer = self._scorers.get(source.baselines[-1])
-        preprocessing = scorer.baseline.preprocessing.model_dump_json()
+        wanted = scorer.baseline.preprocessing
+        alike = {how.model_dump_json() for how in (wanted, wanted.with_large(None), wanted.with_large(SIDE))}
         with self._db.read() as connection:
             rows = self._samples.oldest(connection, source.id, _FRAMES_AT_ONCE)
+        stored = (
+            (row.frame_id, Prepared.from_bytes(row.content)) for row in rows if row.preprocessing in alike
+        )
         usable = {
-            row.frame_id: Prepared.from_bytes(row.content)
-            for row in rows
-            if row.preprocessing == preprocessing
+            frame: views for frame, views in stored if views.large is not None or not scorer.needs_large
         }
         if lost := len(rows) - len(usable):
             log.warning("frames prepared for another baseline stay unscored", source=source.name, frames=lost)
-        with self._scorers.lock:
-            scores = scorer.score(list(usable.values()))
+        waiting, scores = list(usable.values()), []
+        turn = _FRAMES_A_TURN if wanted.large else _FRAMES_AT_ONCE
+        for start in range(0, len(waiting), turn):
+            with self._scorers.lock:
+                scores += scorer.score(waiting[start : start + turn])
         results: dict[int, Score | str] = {
             frame: str(score) if isinstance(score, ImageError) else score
             for frame, score in zip(usable, scores, strict=True)

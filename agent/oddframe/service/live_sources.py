@@ -4,19 +4,24 @@ import shlex
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 import structlog
 
 from oddframe.baselines import lifecycle
 from oddframe.baselines.file import Baseline
+from oddframe.baselines.fitting.features import is_large_enough
+from oddframe.baselines.kind import kind_of
 from oddframe.baselines.scorer import Scorer
 from oddframe.baselines.stored import change, retire, store_baseline
-from oddframe.config.service import LearnSettings
+from oddframe.config.service import SourceLearning
 from oddframe.config.settings import Settings
+from oddframe.detectors.features.pinned import SIDE
 from oddframe.errors import BaselineError
+from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.kinds import DEFAULT_BACKBONES, Kind
 from oddframe.records import Frame
 from oddframe.service.cameras import Camera
 from oddframe.service.learner import has_enough
@@ -35,6 +40,35 @@ _WARN_EVERY_SECONDS = 300.0
 # A source that this agent registered has this long to send a second message before it may lose its place.
 _GRACE_SECONDS = 3600.0
 _MOST_NAMES_WAITING = 10_000
+_GUESS_AT = (12, 24, 48, 96)
+"""Counts of frames at which a new source's kind is told. The first comes before a monitor could raise an alert."""
+_MOST_LARGE_SAMPLES = 3000
+"""Each takes 150 kB. Frames that wait for a baseline beyond so many are scored by their pixels alone."""
+
+
+@dataclass(slots=True)
+class _Guess:
+    """What a source seems to be from its first frames, until a baseline says."""
+
+    kind: Kind | None = None
+    large_enough: bool = True
+    settled: bool = False
+    frames: list[Prepared] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+
+    def add(self, frame: Prepared, event_time: float) -> None:
+        if self.settled:
+            return
+        self.frames.append(replace(frame, large=None, look=None))
+        self.times.append(event_time)
+        if len(self.frames) not in _GUESS_AT:
+            return
+        kind, self.large_enough = kind_of(self.frames, self.times), is_large_enough(self.frames)
+        # Once it is taken for a camera it stays one, so that no fault can talk it out of its monitor.
+        if kind != "camera" or len(self.frames) > _GUESS_AT[0]:
+            self.kind, self.settled = kind, kind == "camera" or len(self.frames) == _GUESS_AT[-1]
+        if self.settled:
+            self.frames, self.times = [], []
 
 
 @dataclass(slots=True, eq=False)
@@ -43,7 +77,7 @@ class LiveSource:
     fps: float | None
     preprocessing: Preprocessing
     """What a new baseline is learnt with."""
-    learn: LearnSettings
+    learn: SourceLearning
     scorers: list[Scorer] = field(default_factory=list)
     camera: Camera | None = None
     """None once a baseline says that it is none."""
@@ -52,6 +86,7 @@ class LiveSource:
     attempt: int = -1
     """The one that `preprocessing` is for."""
     collected: int = 0
+    guess: _Guess = field(default_factory=_Guess)
     _slot: int = -1
     _sampled_at: float = 0.0
 
@@ -61,6 +96,27 @@ class LiveSource:
             return True
         previous, self._slot = self._slot, int(event_time * self.fps)
         return self._slot != previous
+
+    @property
+    def watched(self) -> Camera | None:
+        """Its camera, unless a setting or its first frames say that it is none."""
+        return (
+            self.camera if self.scorers or (self.learn.kind or self.guess.kind) in (None, "camera") else None
+        )
+
+    @property
+    def uses_features(self) -> bool:
+        """Whether the baseline that it is learning may turn out to have pretrained features."""
+        if self.scorers:
+            summary = self.scorers[-1].baseline.summary
+            kind, large_enough = self.learn.kind or summary.kind, summary.detail is not None
+            return self.learn.features and kind != "camera" and large_enough
+        camera = (self.learn.kind or self.guess.kind) == "camera"
+        return self.learn.features and not camera and self.guess.large_enough
+
+    @property
+    def wants_large(self) -> bool:
+        return self.uses_features and self.collected <= _MOST_LARGE_SAMPLES
 
     def wants_sample(self, event_time: float) -> bool:
         phase, learn = self.stored.phase, self.learn
@@ -123,9 +179,9 @@ class LiveSources:
         self._samples.add(connection, [each for each in offered if _of_use(each, present[each.source_id])])
         if collecting := [source.id for source in present.values() if source.phase == "collecting"]:
             for source_id, tally in samples.tallies(connection, *collecting).items():
-                camera = self._by_name[(source := present[source_id]).name].camera
+                live = self._by_name[(source := present[source_id]).name]
                 if has_enough(
-                    source, tally.collected, self._settings.learn, slow=bool(camera and camera.is_slow)
+                    source, tally.collected, live.learn, slow=bool(live.watched and live.watched.is_slow)
                 ):
                     change(connection, source_id, lifecycle.queue, source.attempt)
 
@@ -184,10 +240,11 @@ class LiveSources:
     def _open(self, source: Source) -> None:
         settings, name = self._settings, source.name
         preprocessing = Preprocessing.of(settings.images, name)
-        self._by_name[name] = LiveSource(source, settings.intake.fps_cap(name), preprocessing, settings.learn)
+        learn = settings.learn.of(name)
+        self._by_name[name] = LiveSource(source, settings.intake.fps_cap(name), preprocessing, learn)
         self._refreshed_at = 0.0
         if not (source.baselines or self._given):
-            log.info("warming up", source=name, frames=settings.learn.frames)
+            log.info("warming up", source=name, frames=learn.frames)
 
     def _refresh(self) -> None:
         if time.monotonic() - self._refreshed_at < _REFRESH_SECONDS:
@@ -195,8 +252,10 @@ class LiveSources:
         with self._db.read() as connection:
             everyone, tallies = sources.every(connection), samples.tallies(connection)
             revisions = looks.revisions(connection)
-        holder, learnt_from = self._samples.holder, self._settings.learn.frames
-        self._waiting = sum(max(0, each.unscored[holder] - learnt_from) for each in tallies.values())
+        holder, learn = self._samples.holder, self._settings.learn
+        self._waiting = sum(
+            max(0, tallies[s.id].unscored[holder] - learn.of(s.name).frames) for s in everyone
+        )
         for source in everyone:
             if live := self._by_name.get(source.name):
                 self._follow(live, source)
@@ -214,10 +273,16 @@ class LiveSources:
                     source=source.name,
                 )
         if source.learning and source.attempt != live.attempt:
-            # Pretrained features need a large view of each frame.
+            # The new baseline gets the backbone of the one before, which needs a large view of each frame.
             earlier = self._scorers.latest(source)
-            large = earlier.preprocessing.large if earlier else None
-            live.preprocessing = live.preprocessing.model_copy(update={"large": large})
+            backbone = earlier and earlier.manifest.backbone
+            keeps = backbone and (live.learn.features or backbone.name not in DEFAULT_BACKBONES)
+            live.preprocessing = live.preprocessing.with_large(SIDE if keeps else None)
+            live.guess = _Guess()
+            if not live.scorers:
+                with self._db.read() as connection:
+                    for row in self._samples.oldest(connection, source.id, _GUESS_AT[-1], source.attempt):
+                        live.guess.add(Prepared.from_bytes(row.content), row.event_time)
         live.attempt = source.attempt
 
     def _follow_camera(self, live: LiveSource, source: Source, revisions: Mapping[Key, int]) -> None:

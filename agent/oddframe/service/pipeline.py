@@ -7,9 +7,12 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self, TypeVar
 
+import numpy as np
 import structlog
+from numpy.typing import NDArray
 
 from oddframe.baselines.scorer import Scorer, score_each
+from oddframe.detectors.features.pinned import SIDE
 from oddframe.detectors.surprise.camera import joined
 from oddframe.detectors.threads import few_threads
 from oddframe.errors import ImageError, StoreError, StreamError
@@ -21,6 +24,7 @@ from oddframe.inputs.envelope import Envelope
 from oddframe.inputs.stream import Batch
 from oddframe.records import Frame, Outcome, Score
 from oddframe.service.cameras import Camera, Turn
+from oddframe.service.features import Allowance
 from oddframe.service.live_sources import LiveSource, LiveSources
 from oddframe.service.metrics import Metrics
 from oddframe.service.pictures import Candidate, PictureKeeper
@@ -51,6 +55,12 @@ class Task(Outcome):
     camera: Camera | None = None
     turn: Turn | None = None
     self_learnt: bool = False
+    source: LiveSource | None = None
+    enlarge: bool = False
+    """Whether its sample is to have a large view, in case the baseline that is learnt has pretrained features."""
+    large: NDArray[np.uint8] | None = None
+    passed_over: bool = False
+    """Whether it is scored without pretrained features, for want of time."""
 
     @classmethod
     def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
@@ -63,18 +73,23 @@ class Task(Outcome):
         elif frame.image is None:
             task.status, task.error = "rejected", frame.error
         else:
-            task.scorers = source.scorers
+            task.source, task.scorers = source, source.scorers
             task.sampled = source.preprocessing if source.wants_sample(frame.event_time) else None
+            task.enlarge = bool(task.sampled and not task.sampled.large and source.wants_large)
             wanted = [scorer.baseline.preprocessing for scorer in source.scorers]
             if task.sampled or not wanted:
                 wanted.append(source.preprocessing)
             task.wanted = list(dict.fromkeys(wanted))
-            if camera := source.camera:
+            if camera := source.watched:
                 task.camera, task.turn, task.self_learnt = camera, camera.plan(frame), source.self_learnt
         return task
 
     def jobs(self) -> Iterator[Job]:
         for place, how in enumerate(self.wanted):
+            if self.enlarge and how == self.sampled:
+                how = how.with_large(SIDE)
+            elif self.passed_over:
+                how = how.with_large(None)
             if self.frame.image is not None:
                 yield (
                     self.frame.image,
@@ -86,6 +101,8 @@ class Task(Outcome):
         for preprocessing, result in zip(self.wanted, results, strict=False):
             if isinstance(result, Prepared):
                 self.views[preprocessing] = result
+                if self.enlarge and preprocessing == self.sampled:
+                    self.large, result.large = result.large, None
             else:
                 self.status, self.error, self.scorers, self.sampled = "rejected", str(result), (), None
 
@@ -97,9 +114,13 @@ class Task(Outcome):
             self.status, self.error = "rejected", str(score)
 
     def check(self) -> None:
-        """Show the frame to its camera's monitor."""
-        camera = self.camera
-        if not (camera and self.turn) or self.status == "rejected":
+        """Show the frame to its source while that tells its kind, and to its camera's monitor."""
+        camera, source = self.camera, self.source
+        if not source or self.status == "rejected":
+            return
+        if not self.scorers:
+            source.guess.add(self.views[self.wanted[0]], self.frame.event_time)
+        if not (camera and self.turn and (self.scorers or source.watched)):
             return
         scored = (self.score, self.scorer) if self.score and self.scorer else None
         self.channels = camera.see(self.frame, self.turn, self.views[self.wanted[0]], self.wanted[0], scored)
@@ -113,7 +134,10 @@ class Task(Outcome):
     def sample(self, frame_id: int) -> Sample | None:
         if not self.sampled:
             return None
-        preprocessing, views = self.sampled.model_dump_json(), self.views[self.sampled].to_bytes()
+        prepared = self.views[self.sampled]
+        if self.large is not None and self.source and self.source.uses_features:
+            prepared = replace(prepared, large=self.large)
+        preprocessing, views = self.sampled.model_dump_json(), prepared.to_bytes()
         unscored, event_time = self.status == "warming", self.frame.event_time
         return Sample(frame_id, self.source_id, self.attempt, unscored, event_time, preprocessing, views)
 
@@ -144,6 +168,7 @@ class Pipeline:
     pictures: PictureKeeper
     metrics: Metrics
     stopping: threading.Event
+    allowance: Allowance | None = None
 
     def must_pause(self) -> bool:
         """Whether the input has to wait for fits. If so, tell the probes and other replicas that this is no stall."""
@@ -164,10 +189,22 @@ class Pipeline:
             sources = self._patiently(lambda: self.sources.of(opened))
             keys = {message.position: message.key for message in batch.messages}
             tasks = [Task.of(frame, sources[frame.source], keys[frame.position]) for frame in opened]
+            self._ration_features(tasks)
             prepared = self.pool.submit([job for task in tasks for job in task.jobs()])
         return OpenBatch(
             batch, {each.stored.id: each.stored.name for each in sources.values()}, tasks, prepared
         )
+
+    def _ration_features(self, tasks: Sequence[Task]) -> None:
+        optional = [
+            task
+            for task in tasks
+            if task.scorers
+            and task.wanted[0].large
+            and not (task.sampled or task.camera or any(scorer.needs_large for scorer in task.scorers))
+        ]
+        for place in self.allowance.passed_over([task.frame for task in optional]) if self.allowance else ():
+            optional[place].passed_over = True
 
     def finish(self, begun: OpenBatch) -> None:
         batch, names, tasks, prepared = begun

@@ -54,6 +54,8 @@ class RuleRunner:
         self.configure(settings)
         with db.write() as connection:
             metadata.put(connection, "learn_frames", settings.learn.frames)
+            own = [(pattern, settings.learn.of(pattern).frames) for pattern in settings.learn.sources]
+            metadata.put(connection, "learn_frames_by_source", own)
 
     def configure(self, settings: Settings) -> None:
         self._current = settings, Engine([*settings.rules, silence.CADENCE], self._reference)

@@ -1,6 +1,7 @@
 """Scorers for the baselines in the database."""
 
 import threading
+from contextlib import suppress
 from weakref import WeakValueDictionary
 
 import structlog
@@ -8,7 +9,7 @@ import structlog
 from oddframe.baselines.file import Baseline
 from oddframe.baselines.lifecycle import FROM_FILES
 from oddframe.baselines.scorer import Scorer
-from oddframe.errors import BaselineError
+from oddframe.errors import BackboneError, BaselineError
 from oddframe.store import baselines
 from oddframe.store.database import Database
 from oddframe.store.sources import Source
@@ -31,8 +32,17 @@ class Scorers:
                 with self._db.read() as connection:
                     content = baselines.content(connection, digest)
                 baseline = Baseline.from_bytes(content, f"the stored baseline {digest[:12]}")
-                scorer = self._loaded[digest] = Scorer(baseline, self.device)
+                scorer = self._loaded[digest] = Scorer(baseline, self.device, make_do=True)
             return scorer
+
+    def without_features(self, *, retry: bool) -> dict[str, str]:
+        """By baseline, why its backbone is not loaded."""
+        with self.lock:
+            lacking = {digest: each for digest, each in self._loaded.items() if each.without_features}
+        for scorer in lacking.values() if retry else ():
+            with suppress(BackboneError):
+                scorer.load_features()
+        return {digest: each.without_features for digest, each in lacking.items() if each.without_features}
 
     def is_self_learnt(self, source: Source) -> bool:
         """A baseline from a file keeps its own surprise, and so does one of format 1."""

@@ -58,6 +58,11 @@ def reference(db: Database, digest: str) -> dict[str, Any]:
     return found
 
 
+def summaries(connection: sa.Connection, digests: Sequence[str]) -> dict[str, dict[str, Any]]:
+    query = sa.select(baselines.c.hash, baselines.c.summary).where(baselines.c.hash.in_(digests))
+    return dict(connection.execute(query).all())
+
+
 def history(connection: sa.Connection, source_id: int) -> Sequence[Any]:
     """The rows of a source's versions, the first one first."""
     query = versions.select().where(versions.c.source_id == source_id)
@@ -83,14 +88,14 @@ def withdraw(connection: sa.Connection, row_id: int, now: float) -> None:
 
 def listing(connection: sa.Connection, name: str | None = None) -> list[Listed]:
     """By source, the newest version first."""
-    summaries = dict(connection.execute(sa.select(baselines.c.hash, baselines.c.summary)).all())
+    every = dict(connection.execute(sa.select(baselines.c.hash, baselines.c.summary)).all())
     listed = []
     for source in sources.every(connection) if name is None else [sources.named(connection, name)]:
         for number, row in reversed(list(enumerate(history(connection, source.id), 1))):
             serves = source.baselines and number == source.version
             shown = "withdrawn" if row.withdrawn_at else "active" if serves else "earlier"
             listed += [
-                Listed(source.name, number, digest, shown, row.origin, row.created_at, summaries[digest])
+                Listed(source.name, number, digest, shown, row.origin, row.created_at, every[digest])
                 for digest in row.baselines
             ]
     return listed

@@ -137,6 +137,7 @@ def _score_columns(score: Score | None, channels: Mapping[str, float]) -> dict[s
         "width": score and score.width,
         "height": score and score.height,
         "digest": score and score.digest,
+        "code": score and score.code,
         **_view_columns("", score.scene if score else None),
         **_view_columns("detail_", score.detail if score else None),
     }

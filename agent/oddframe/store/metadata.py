@@ -9,6 +9,8 @@ from oddframe.store.tables import metadata
 
 REFUSED_SETTINGS = "refused settings"
 """`{"at": time, "error": text}` for as long as the agent runs on older settings than its file holds."""
+WITHOUT_FEATURES = "without features"
+"""By source, why it lacks the pretrained features that it should have."""
 
 
 def get(connection: sa.Connection, name: str) -> Any:

@@ -20,6 +20,7 @@ COLUMNS = frames.c[
     *("baseline", "surprise", "signals", "width", "height", "digest"),
     *_VIEW,
     *(f"detail_{name}" for name in _VIEW),
+    "code",
     "collected",
 ]
 
@@ -39,7 +40,7 @@ def observation(row: Sequence[Any], *, again: bool = False) -> Observation:
     if status == "scored":
         scene, detail = row[11 : 11 + len(_VIEW)], row[11 + len(_VIEW) : 11 + 2 * len(_VIEW)]
         views = _view(scene), None if detail[0] is None else _view(detail)
-        score = Score(baseline, *views, surprise, channels, size[0], size[1], digest)
+        score = Score(baseline, *views, surprise, channels, size[0], size[1], digest, row[len(COLUMNS) - 2])
     collected = bool(row[len(COLUMNS) - 1])
     return Observation(frame_id, event_time, arrived_at, status, score, error, channels, collected, again)
 

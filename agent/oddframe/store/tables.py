@@ -135,6 +135,7 @@ frames = Table(
     Column("digest", BigInteger),
     # Its source's first baseline was learnt from it, so it was scored only afterwards.
     Column("collected", Boolean),
+    Column("code", LargeBinary),
     Index("frames_position", "origin", "origin_partition", "origin_offset", "item", "stamp", unique=True),
     Index("frames_time", "source_id", "event_time"),
     Index("frames_surprise", "source_id", "hour", "surprise", "event_time", "id"),

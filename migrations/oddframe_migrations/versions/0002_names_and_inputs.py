@@ -32,6 +32,7 @@ ADDED: list[tuple[str, str, Any, Any]] = [
 ]
 NULLABLE: list[tuple[str, str, Any]] = [
     ("frames", "collected", sa.Boolean()),
+    ("frames", "code", sa.LargeBinary()),
     ("sources", "retired_at", sa.DateTime(timezone=True)),
     ("alerts", "ending", sa.Text()),
     ("alerts", "missed", sa.JSON().with_variant(JSONB(), "postgresql")),
@@ -58,7 +59,7 @@ PLACE = """
 VIEWS = {
     "frame_scores": f"""
 SELECT sources.name AS source, event_time, nll, complexity, s, surprise, {PLACE}, baseline, stored_at, width, height,
-    png, jpeg2000, jpegxl, webp, detail_nll, detail_complexity, detail_s
+    png, jpeg2000, jpegxl, webp, detail_nll, detail_complexity, detail_s, code IS NOT NULL AS pretrained
 FROM frames JOIN sources ON sources.id = frames.source_id
 WHERE status = 'scored'""",
     "frame_rejects": f"""

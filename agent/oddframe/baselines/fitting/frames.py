@@ -11,16 +11,17 @@ import torch
 
 from oddframe.baselines import codecs
 from oddframe.baselines.file import MIN_IMAGES, Baseline
+from oddframe.baselines.fitting.features import Choice, choose, default_backbone
 from oddframe.baselines.fitting.trainer import Trainer
+from oddframe.baselines.kind import kind_of
 from oddframe.baselines.manifest import Manifest, Summary, ViewSummary
 from oddframe.budget import Budget
 from oddframe.detectors import channels
 from oddframe.detectors.base import Batch, Detector, Training, arrays
-from oddframe.detectors.features import backbone
+from oddframe.detectors.features.pinned import SIDE
 from oddframe.detectors.likelihood import heat
 from oddframe.detectors.likelihood.readings import Reader, Readings, as_scores, read, rounded
 from oddframe.detectors.reference import Reference
-from oddframe.detectors.signals.detector import kind_of
 from oddframe.detectors.surprise import holdout
 from oddframe.detectors.surprise.combination import Surprise
 from oddframe.detectors.threads import few_threads
@@ -56,10 +57,14 @@ def fit(
     device: str = "auto",
     checkpoint: Path | None = None,
     semantic: str | None = None,
+    features: bool = False,
     kind: Kind | None = None,
     progress: Progress | None = None,
 ) -> Baseline:
-    """`frames` are in time order. `semantic` names a backbone; it learns from the frames that have a `large` view."""
+    """`frames` are in time order. `semantic` names a backbone, and `features` asks for the kind's default one.
+
+    A backbone learns from the frames that have a `large` view. Its download is not part of the time budget.
+    """
     if len(frames) < MIN_IMAGES:
         raise FitError(f"{len(frames)} readable images are too few: a baseline needs at least {MIN_IMAGES}")
     if (distinct := len({frame.digest for frame in frames})) <= _FEWEST_DISTINCT:
@@ -67,17 +72,12 @@ def fit(
             f"the {len(frames)} images are identical, or copies of the same few ({distinct}); "
             "give frames of a camera that is neither frozen nor blank"
         )
-    budget = Budget(time_budget)
+    kind, report = kind or kind_of(frames), progress or (lambda stage, share: None)
     try:
         trainer = Trainer(model, preset, seed, device)
-        run = _Fit(
-            frames,
-            kind or kind_of(frames),
-            trainer,
-            budget,
-            semantic,
-            progress or (lambda stage, share: None),
-        )
+        default = default_backbone(kind, frames) if features else None
+        choice = choose(frames, semantic, default, trainer.device, report)
+        run = _Fit(frames, kind, trainer, Budget(time_budget), choice, report)
         steps = run.train(checkpoint)
         with few_threads(model):
             return run.finish(preprocessing, steps)
@@ -92,20 +92,22 @@ class _Fit:
         kind: Kind,
         trainer: Trainer,
         budget: Budget,
-        semantic: str | None,
+        choice: Choice,
         report: Progress,
     ) -> None:
-        pinned, seed = None if semantic is None else backbone.pin(semantic), trainer.seed
-        self.trainer, self.kind = trainer, kind
+        pinned, seed = choice.backbone, trainer.seed
+        self.trainer, self.kind, self._problem = trainer, kind, choice.problem
         sequential = KINDS[self.kind].sequential
         large = np.array([pinned is not None and frame.large is not None for frame in frames])
-        split = holdout.by_time(len(frames)) if sequential else holdout.at_random(large, seed)
+        # Whole-image features are cross-fitted, so all may be held out. Patches need frames on both sides.
+        preferred = large & (kind != "parts")
+        split = holdout.by_time(len(frames)) if sequential else holdout.at_random(preferred, seed)
         shuffle = np.random.default_rng(seed).random(len(frames))
         judged = np.lexsort((shuffle, ~split.held, ~large))[: max(_ENOUGH_READINGS, split.held.sum())]
         complete, generator = np.ones(len(frames), bool), torch.Generator().manual_seed(seed)
         self.training = Training(
             frames,
-            sequential,
+            kind,
             split,
             judged,
             complete,
@@ -141,7 +143,7 @@ class _Fit:
             progress=lambda share, bits: training.report(f"training, {bits:.2f} bits/dim", share),
         ).steps
 
-    def _calibrate(self, compressors: Sequence[str]) -> tuple[Surprise, list[Score]]:
+    def _calibrate(self, compressors: Sequence[str]) -> tuple[dict[str, Surprise], list[Score]]:
         """Fits surprise to frames that neither the model nor a detector has seen, and gives their scores."""
         training, runner = self.training, Runner(self.trainer.model, self.trainer.device)
         training.judged = np.sort(training.judged)
@@ -160,9 +162,15 @@ class _Fit:
         if not any(detector.reads_detail for detector in self.detectors.values()):
             readings.detail.fill_(torch.nan)
         surprise = Surprise.fit(oddness, terms, sequential=training.sequential)
+        parts, pixels = (
+            {"surprise": surprise},
+            {n: v for n, v in oddness.items() if not self.detectors[n].pretrained},
+        )
+        if pixels and training.backbone:
+            parts["plain_surprise"] = Surprise.fit(pixels, terms, sequential=training.sequential)
         rows = np.flatnonzero(split.held & complete)
         held, levels = Readings(*(view[rows] for view in readings)), surprise(oddness)[complete[split.held]]
-        return surprise, as_scores("", compressors, self._pick(training.judged[rows]), held, levels, {})
+        return parts, as_scores("", compressors, self._pick(training.judged[rows]), held, levels, {}, {})
 
     def _reference(self, held_out: Sequence[Score]) -> Reference:
         frames = sample = self.training.frames
@@ -176,15 +184,15 @@ class _Fit:
             values |= dict.fromkeys(("shift", "covered"), np.zeros(len(frames)))
         for detector in self.detectors.values():
             values |= {name: rounded(each) for name, each in detector.normal_channels(sample).items()}
-        return Reference.of(self.kind, frames, values)
+        return Reference.of(self.kind, frames, values, self.training.content)
 
     def finish(self, preprocessing: Preprocessing, steps: int) -> Baseline:
         trainer, training = self.trainer, self.training
         training.report("calibrating", 0.0)
-        surprise, scores = self._calibrate(preprocessing.compressors)
+        surprises, scores = self._calibrate(preprocessing.compressors)
         details = [score.detail for score in scores if score.detail]
         manifest = Manifest(
-            preprocessing=preprocessing.model_copy(update={"large": training.backbone and backbone.SIDE}),
+            preprocessing=preprocessing.model_copy(update={"large": training.backbone and SIDE}),
             size=trainer.model.size,
             codecs=fingerprint(preprocessing),
             codecs_from=codecs.installed(),
@@ -200,9 +208,10 @@ class _Fit:
                 detectors=tuple(name for name, detector in self.detectors.items() if detector.term),
                 scene=ViewSummary.of([score.scene for score in scores], steps),
                 detail=ViewSummary.of(details, steps) if details else None,
+                without_features=self._problem,
             ),
         )
-        parts = {"model": arrays(trainer.model.state_dict()), "surprise": surprise.save()}
-        return Baseline.assemble(
-            manifest, parts | {name: each.save() for name, each in self.detectors.items()}
-        )
+        parts = {"model": arrays(trainer.model.state_dict())}
+        parts |= {name: each.save() for name, each in surprises.items()}
+        parts |= {name: each.save() for name, each in self.detectors.items()}
+        return Baseline.assemble(manifest, parts)

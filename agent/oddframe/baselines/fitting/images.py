@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from oddframe.baselines.file import MIN_IMAGES, Baseline
+from oddframe.baselines.fitting.features import default_backbone
 from oddframe.baselines.fitting.frames import Progress, fit
 from oddframe.baselines.fitting.trainer import check_choice
+from oddframe.baselines.kind import kind_of
 from oddframe.budget import Budget
 from oddframe.config.images import ImageSettings
 from oddframe.detectors.camera import detector as camera
 from oddframe.detectors.features import backbone, neighbours
-from oddframe.detectors.signals.detector import kind_of
+from oddframe.detectors.features.pinned import SIDE
 from oddframe.errors import FitError, ImageError
 from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.kinds import Kind
 from oddframe.records import Payload
 
 MOST_IMAGES = 200_000
@@ -39,6 +42,8 @@ def fit_images(
     device: str = "auto",
     checkpoint: Path | None = None,
     semantic: str | None = None,
+    features: bool = True,
+    kind: Kind | None = None,
     progress: Progress | None = None,
     unreadable: Callable[[int, ImageError], None] | None = None,
 ) -> Baseline:
@@ -49,22 +54,16 @@ def fit_images(
     budget, preprocessing = Budget(time_budget), Preprocessing.of(settings, source)
     if len(images) < MIN_IMAGES:
         raise FitError(f"{len(images)} images are too few: a baseline needs at least {MIN_IMAGES}")
-    check_choice(model, preset, device)
+    place = check_choice(model, preset, device)
     if semantic is not None:
-        backbone.pin(semantic)
+        backbone.embedder(backbone.pin(semantic, progress), place)
 
     # A resumed run must meet the same images, however fast they were read.
     reading = Budget(None) if checkpoint else budget.part(_READING_SHARE)
     order = _shuffled_stretches(len(images), seed)[:MOST_IMAGES]
-    # A large view is 150 kB, so only the frames that the backbone will see get one.
-    with_large = 0 if semantic is None else neighbours.MOST_IMAGES
-    batches = (
-        (order[:with_large], preprocessing.model_copy(update={"large": backbone.SIDE})),
-        (order[with_large:], preprocessing),
-    )
     frames: dict[int, Prepared] = {}
     with Pool(settings) as pool:
-        outcomes = (outcome for some, how in batches for outcome in pool.map((images[i] for i in some), how))
+        outcomes = pool.map((images[index] for index in order), preprocessing)
         for done, (index, outcome) in enumerate(zip(order, outcomes, strict=True), 1):
             if isinstance(outcome, Prepared):
                 frames[index] = outcome
@@ -75,15 +74,30 @@ def fit_images(
             if not reading.left and len(frames) >= 2 * MIN_IMAGES:
                 break
         read = sorted(frames)
-        kind = kind_of([frames[index] for index in read]) if len(read) >= MIN_IMAGES else None
-        if kind == "camera":
-            chosen = read[:: math.ceil(len(read) / camera.FRAMES)]
-            for index, again in zip(
-                chosen, pool.map((images[i] for i in chosen), preprocessing.with_look()), strict=True
-            ):
-                frames[index].look = again.look if isinstance(again, Prepared) else None
+        in_order = [frames[index] for index in read]
+
+        def again(chosen: Sequence[int], how: Preprocessing) -> Iterator[tuple[Prepared, Prepared]]:
+            """What only some frames of some kinds need is too large to take of all on the first reading."""
+            for index, more in zip(chosen, pool.map((images[i] for i in chosen), how), strict=True):
+                if isinstance(more, Prepared):
+                    yield frames[index], more
+
+        if len(read) >= MIN_IMAGES:
+            kind = kind or kind_of(in_order)
+            if kind == "camera":
+                for frame, more in again(
+                    read[:: math.ceil(len(read) / camera.FRAMES)], preprocessing.with_look()
+                ):
+                    frame.look = more.look
+            if semantic or (features and default_backbone(kind, in_order)):
+                drawn = np.random.default_rng(seed).permutation(read)[: neighbours.MOST_IMAGES].tolist()
+                enlarging = budget.part(_READING_SHARE / 2)
+                for done, (frame, more) in enumerate(again(drawn, preprocessing.with_large(SIDE)), 1):
+                    frame.large = more.large
+                    if not (enlarging.left or checkpoint) and done >= 2 * MIN_IMAGES:
+                        break
     return fit(
-        [frames[index] for index in read],
+        in_order,
         preprocessing,
         model=model,
         preset=preset,
@@ -92,6 +106,7 @@ def fit_images(
         device=device,
         checkpoint=checkpoint,
         semantic=semantic,
+        features=features,
         kind=kind,
         progress=progress,
     )

@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from oddframe.detectors.base import Arrays, Batch, Detector, Output, Training, arrays
-from oddframe.detectors.features.backbone import Embedder, embedder, large_views
+from oddframe.detectors.features.backbone import FEWEST_IMAGES, Embedder, embed_for_fit, embedder, large_views
 from oddframe.detectors.features.pinned import Backbone
+from oddframe.detectors.features.whitening import Whitening
 from oddframe.detectors.surprise.combination import Term
 from oddframe.detectors.surprise.holdout import cross_fit
 
-FEWEST_IMAGES, MOST_IMAGES = 60, 2500
+MOST_IMAGES = 2500
 """Whose features a baseline keeps."""
-_BUDGET_SHARE, _AT_ONCE = 0.6, 20
+_TURNED_IMAGES = 32
 _FOLDS = 40
 """Without a fifth of the images the neighbours are further off, and surprise passes 2 half as often as it should."""
 _NEAREST = 10
@@ -26,28 +27,30 @@ _SOFTNESS = 0.3
 
 class Neighbours(Detector):
     term = Term("features", 0.05, (0.08, 0.3))
-    threaded = True
+    threaded = pretrained = True
     _embed: Embedder
     _features: Tensor
     _index: _Index
+    _whitening: Whitening | None = None
 
     @classmethod
     def fit(cls, training: Training) -> Self | None:
         if training.backbone is None:
             return None
-        self, frames, budget = cls(), training.frames, training.budget.part(_BUDGET_SHARE)
+        self, frames = cls(), training.frames
         self._embed = embedder(training.backbone, training.device)
-        count = np.clip(sum(frame.large is not None for frame in frames), FEWEST_IMAGES, MOST_IMAGES)
-        views, parts = large_views([frames[index] for index in training.judged[:count]]), []
-        for start in range(0, len(views), _AT_ONCE):
-            if start >= FEWEST_IMAGES and not budget.left:
-                break
-            training.report("pretrained features", start / len(views))
-            parts.append(self._embed(views[start : start + _AT_ONCE]))
-        known = torch.cat(parts)
-        self._features = known.new_full((len(frames), known.shape[1]), torch.nan)
-        self._features[training.judged[: len(known)]] = known
+        if training.kind == "parts" and self._embed.has_patches:
+            return None
+        known, features = embed_for_fit(self._embed, training, training.judged[:MOST_IMAGES])
+        self._features = features.new_full((len(frames), features.shape[1]), torch.nan)
+        self._features[known] = features
         training.complete &= self._features.isfinite().all(1).numpy()
+        distinct = list({frames[index].digest: index for index in known.tolist()}.values())
+        if not training.sequential and len(distinct) >= FEWEST_IMAGES:
+            _, views = large_views([frames[index] for index in known[:_TURNED_IMAGES]])
+            turned = [self._embed([np.rot90(view, turns) for view in views]) for turns in (1, 2, 3)]
+            self._whitening = Whitening.fit(self._features[distinct])
+            training.content = self._whitening.describe(self._features[distinct], turned)
         return self
 
     def calibrate(self, training: Training, batch: Batch) -> Output:
@@ -58,17 +61,24 @@ class Neighbours(Detector):
         return Output(oddness=oddness)
 
     def score(self, batch: Batch) -> Output:
-        features = self._embed(large_views(batch.frames))
-        return Output(oddness=self._index.distance(features).double().numpy())
+        (places, views), oddness = large_views(batch.frames), np.full(len(batch.frames), np.nan)
+        if not views:
+            return Output(oddness=oddness)
+        features = self._embed(views)
+        oddness[places] = self._index.distance(features).numpy()
+        codes = self._whitening.codes(features) if self._whitening else [b""] * len(places)
+        return Output(oddness=oddness, codes=dict(zip(places, codes, strict=True)))
 
     def save(self) -> Arrays:
-        return arrays(self._index._asdict())
+        return arrays(self._index._asdict() | (self._whitening._asdict() if self._whitening else {}))
 
     @classmethod
     def load(cls, saved: Arrays, backbone: Backbone | None, device: torch.device) -> Self:
         self = cls()
         self._embed = embedder(backbone, device)
         self._index = _Index(*(torch.tensor(saved[name]) for name in _Index._fields))
+        if "matrix" in saved:
+            self._whitening = Whitening(*(torch.tensor(saved[name]) for name in Whitening._fields))
         return self
 
 

@@ -2,9 +2,12 @@
 
 from pydantic import BaseModel
 
+SIDE = 224
+"""Of the view that a backbone sees."""
+
 
 class Backbone(BaseModel, frozen=True):
-    """The pretrained network of `fit --semantic`."""
+    """The network that gives a baseline its pretrained features."""
 
     name: str
     """A Hugging Face repository or a folder."""

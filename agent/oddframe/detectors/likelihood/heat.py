@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from oddframe.detectors.base import Batch, Detector, Output, Training
+from oddframe.detectors.surprise.combination import Term
 from oddframe.imaging.prepared import SIDE, Prepared
 from oddframe_models.inference import Runner
 
@@ -33,6 +34,24 @@ class Heat(Detector):
         """0 within the normal margin, and 255 from three times as far."""
         distances = (_bits(frames, runner) - self.usual).abs() / self.margin
         return ((distances - 1) / 2).nan_to_num(1).clamp(0, 1).mul(255).round().byte().numpy()
+
+
+class Peak(Detector):
+    """A part's worst place by the same measure. A small flaw hardly moves the sum over the whole frame."""
+
+    term = Term("place", 0.15)
+
+    def calibrate(self, training: Training, batch: Batch) -> Output:
+        shown = np.flatnonzero(~training.split.held)
+        bits = _bits([training.frames[index] for index in shown[:: len(shown) // FRAMES + 1]], batch.runner)
+        self.usual = bits.median(0).values
+        self.spread = (bits - self.usual).square().mean(0).sqrt() + _LEAST_SPREAD
+        held = [training.frames[index] for index in training.judged if training.split.held[index]]
+        return self.score(batch._replace(frames=held))
+
+    def score(self, batch: Batch) -> Output:
+        distances = (_bits(batch.frames, batch.runner) - self.usual).abs() / self.spread
+        return Output(oddness=distances.amax((1, 2)).clamp(min=1e-3).log().double().numpy())
 
 
 def _bits(frames: Sequence[Prepared], runner: Runner) -> Tensor:

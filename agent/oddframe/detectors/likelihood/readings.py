@@ -93,15 +93,17 @@ def as_scores(
     readings: Readings,
     surprise: NDArray[np.floating],
     channels: Mapping[str, NDArray[np.floating]],
+    codes: Mapping[int, bytes],
 ) -> list[Score]:
     def view(nll: float, lengths: NDArray[np.float32]) -> ViewScore:
         return ViewScore(nll, dict(zip(compressors, lengths.tolist(), strict=True)))
 
     signals = rounded(np.reshape(list(channels.values()), (-1, len(frames))).T)
     columns = readings.scene[:, 0], readings.detail[:, 0], readings.detailed, surprise, signals
-    scores = []
+    scores: list[Score] = []
     for frame, scene, detail, detailed, odd, row in zip(frames, *(c.tolist() for c in columns), strict=True):
         views = view(scene, frame.lengths[0]), view(detail, frame.lengths[1]) if detailed else None
         named = dict(zip(channels, row, strict=True))
-        scores.append(Score(baseline, *views, odd, named, frame.width, frame.height, frame.digest))
+        size, code = (frame.width, frame.height), codes.get(len(scores))
+        scores.append(Score(baseline, *views, odd, named, *size, frame.digest, code))
     return scores

@@ -15,7 +15,6 @@ from oddframe.detectors.signals.tones import GREYISH, Floats, chroma, grey, rest
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.tile_statistics import MEASURES, TILES
 from oddframe.imaging.views import masked
-from oddframe.kinds import Kind
 
 _SAMPLE = 2000
 _CHUNK = 128
@@ -142,11 +141,6 @@ class _Usual(NamedTuple):
         # A brighter picture has more of its old noise, which is not new noise.
         expected = 1.15 * np.maximum(gain, 1)[:, None] ** 2 * _power(self.tiles)
         return _quantile_among(_power(tiles) - expected, self.smooth, 0.2)
-
-
-def kind_of(frames: Sequence[Prepared]) -> Kind:
-    """Uploads have neither a shared background nor a likeness to their neighbours."""
-    return "uploads" if _are_unrelated(frames) and not Signals.of(frames).fixed else "camera"
 
 
 def _are_unrelated(frames: Sequence[Prepared]) -> bool:

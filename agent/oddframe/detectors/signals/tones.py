@@ -29,8 +29,8 @@ def chroma(colours: Floats) -> Floats:
 
 def restlessness(scenes: Floats, background: Floats, sequential: bool) -> Floats | None:
     """How much each pixel's structure varies over these frames; None where the view is not fixed."""
-    usual = _landmarks(background)
-    departures = np.square(_landmarks(scenes) - usual)
+    usual = landmarks(background)
+    departures = np.square(landmarks(scenes) - usual)
     # Medians over time, so that passing traffic does not count against the view.
     typical = np.median(departures, axis=0)
     landmarks_stay = typical.mean() < (np.square(usual).mean() + _FAINT / 4) / 4
@@ -39,6 +39,6 @@ def restlessness(scenes: Floats, background: Floats, sequential: bool) -> Floats
     return departures.mean(axis=0) if landmarks_stay or plain_backdrop else None
 
 
-def _landmarks(scenes: Floats) -> Floats:
+def landmarks(scenes: Floats) -> Floats:
     light = np.log2(grey(scenes) + _DARK)
     return blurred(light, 0.8) - blurred(light, 3.0)

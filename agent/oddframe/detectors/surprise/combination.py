@@ -22,6 +22,8 @@ Oddness = Mapping[str, Floats]
 _SUM_SLOPE, _SUM_HEAD = 1.15, 0.6
 _IRREGULAR = 0.4
 """The share of normal images taken for turned ones at which layout is worth nothing beside pretrained features."""
+_FOLLOWING = 0.1
+"""The weight of the other detectors on parts."""
 _BARE_SUM = "without_detail"
 """The file format's name for the sum that has no optional term."""
 
@@ -29,7 +31,7 @@ _BARE_SUM = "without_detail"
 class Term(NamedTuple):
     """How a detector's oddness counts in surprise."""
 
-    evidence: Literal["pixels", "layout", "features"]
+    evidence: Literal["pixels", "layout", "features", "place", "patches"]
     """What it goes by, which sets its weight. Oddness by "layout" is a log odds."""
     slope: float
     """Of its `Prior`."""
@@ -87,6 +89,10 @@ class Surprise:
 
 def _weighted(levels: Floats, term: Term, evidence: Mapping[Any, Floats]) -> Floats:
     """What a detector's levels count for in the sum, up to the oddest held-out frame. Beyond it all count in full."""
+    # A part is as bad as its worst place, and the best judge of that leads.
+    for best in ("patches", "place"):
+        if best in evidence and term.evidence != "features":
+            return levels if term.evidence == best else _FOLLOWING * levels
     if "features" not in evidence:
         # Layout helps among images that are nearly normal, and is too often wrong to be trusted further.
         return 0.75 * np.tanh(levels / 1.5) if term.evidence == "layout" else levels

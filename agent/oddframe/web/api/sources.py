@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Request
 
 from oddframe.baselines.stored import retire
+from oddframe.config.base import matches
 from oddframe.rules.episodes import odd_above
 from oddframe.store import activity, alerts, metadata, picture_search, sources, timeline
 from oddframe.store.sources import Learning, Overview, Phase, State
@@ -181,6 +182,7 @@ def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:
     with shared.db.read() as connection:
         lately = activity.recent(connection, ids, now)
         needed = metadata.get(connection, "learn_frames")
+        own = metadata.get(connection, "learn_frames_by_source") or []
         pictures = picture_search.latest_normals(connection, ids)
     return [
         SourceRow(
@@ -188,7 +190,7 @@ def _rows(shared: Context, listed: Sequence[Overview]) -> list[SourceRow]:
             **picked(each.source, "version", "attempt", "phase"),
             **picked(each, "state", "reasons", "last_seen", "learning", "collected"),
             **picked(lately[each.source.id], "rate", "surprise", "trend", "rejected"),
-            needed=needed,
+            needed=next((count for pattern, count in own if matches(each.source.name, pattern)), needed),
             band=band(shared, each.source.baselines),
             muted_until=each.source.muted_until if (each.source.muted_until or 0) > now else None,
             picture=pictures[each.source.id],

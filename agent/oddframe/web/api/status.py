@@ -40,6 +40,8 @@ class Status(Shape):
     """The receivers whose last delivery failed."""
     refused_settings: Refusal | None
     """Set while a changed settings file is refused, and the old rules stay."""
+    without_features: dict[str, str]
+    """By source, why it lacks the pretrained features that it should have."""
     needs_token: bool
 
 
@@ -56,5 +58,6 @@ def get_status(shared: Shared) -> Status:
             rules_off=rules is not None and all(rule["kind"] == "top_k" for rule in rules),
             failing=[Failure.model_validate(each) for each in failures.listing(connection)],
             refused_settings=metadata.get(connection, metadata.REFUSED_SETTINGS),
+            without_features=metadata.get(connection, metadata.WITHOUT_FEATURES) or {},
             needs_token=shared.access.guarded,
         )

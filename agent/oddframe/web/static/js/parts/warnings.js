@@ -13,6 +13,7 @@ export const stateOf = ({ state }, status) =>
 
 export function warnings(status) {
   const { failing = [], refused_settings: refused } = status;
+  const [lacking, ...others] = Object.entries(status.without_features ?? {});
   const texts = [
     status.agent_stopped && [
       "No agent has run on this database since ",
@@ -25,6 +26,12 @@ export function warnings(status) {
       at(refused.at),
       ", so the old rules stay: ",
       name(refused.error),
+    ],
+    lacking && [
+      name(lacking[0]),
+      others.length ? ` and ${count(others.length, "other source")} are` : " is",
+      " judged by pixels alone, without pretrained features: ",
+      name(lacking[1]),
     ],
     ...failing.map(({ receiver, since, error, waiting }) => [
       ["Delivery to ", name(receiver), " has failed since ", at(since)],

@@ -1,0 +1,83 @@
+"""What a baseline's frames are like as a crowd, and the codes in which rules compare later frames with them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from oddframe.imaging.prepared import Prepared
+
+REPEAT_FRAMES = 96
+"""A picture is a repeat if it is among so many before it."""
+_SIZE_MARGIN = 1.3
+"""How far beyond the sides of 90% of normal frames an unusual side lies, as a ratio."""
+_OBLONG = 1.05
+_LEVELS = 7
+"""A code has four bits a feature: from minus so many steps to plus so many."""
+
+
+def encode(steps: NDArray[Any]) -> list[bytes]:
+    """A code for each row of whitened features."""
+    levels = (np.clip(steps.round(), -_LEVELS, _LEVELS) + _LEVELS).astype(np.uint8)
+    levels = np.pad(levels, ((0, 0), (0, levels.shape[1] % 2)), constant_values=_LEVELS)
+    return [row.tobytes() for row in levels[:, ::2] << 4 | levels[:, 1::2]]
+
+
+def decode(codes: bytes, count: int = 1) -> NDArray[np.float32]:
+    """(count, features). They are whole numbers, so their products are exact in any order of adding."""
+    packed = np.frombuffer(codes, np.uint8).reshape(count, -1)
+    return np.stack([packed >> 4, packed & 15], 2).reshape(count, -1).astype(np.float32) - _LEVELS
+
+
+class Content(BaseModel):
+    """How the product of the codes of two normal frames is distributed."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    frames: int
+    """From which the features' centre was estimated."""
+    square: float
+    """The mean product of a code with itself."""
+    spread: float
+    """The standard deviation of the product of two."""
+    freedom: float
+    """The degrees of freedom of the χ² that is as skewed as the sum of many such products."""
+    turned: tuple[str, ...]
+    """The mean code of normal frames after one, two and three quarter turns, in hexadecimal."""
+
+
+class Shape(NamedTuple):
+    """What a frame is, or what share of frames are."""
+
+    repeat: float
+    landscape: float
+    portrait: float
+    small: float
+    large: float
+
+
+class Population(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    sides: tuple[float, float]
+    """Between which the geometric mean of width and height is usual."""
+    shares: Shape
+    content: Content | None
+    """Where the baseline has pretrained features of whole images."""
+
+    @classmethod
+    def of(cls, frames: Sequence[Prepared], content: Content | None) -> Self:
+        low, high = np.quantile([(frame.width * frame.height) ** 0.5 for frame in frames], (0.05, 0.95))
+        sides, last_seen, shapes = (low / _SIZE_MARGIN, high * _SIZE_MARGIN), dict[int, int](), []
+        for place, frame in enumerate(frames):
+            repeat = place - last_seen.get(frame.digest, -REPEAT_FRAMES - 1) <= REPEAT_FRAMES
+            shapes.append(shape_of(frame.width, frame.height, repeat, sides))
+            last_seen[frame.digest] = place
+        return cls(sides=sides, shares=Shape(*np.mean(shapes, axis=0)), content=content)
+
+
+def shape_of(width: int, height: int, repeat: bool, sides: tuple[float, float]) -> Shape:
+    side = (width * height) ** 0.5
+    return Shape(repeat, width > _OBLONG * height, height > _OBLONG * width, side < sides[0], side > sides[1])
