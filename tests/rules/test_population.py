@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -24,11 +25,18 @@ def features(count, seed):
     return np.random.default_rng(seed).normal(0, np.geomspace(2, 0.3, DIMENSIONS), (count, DIMENSIONS))
 
 
-def learnt(seed=99):
-    known = torch.tensor(features(600, seed))
+def sessions(count, seed, length):
+    """What the pictures of one user have in common."""
+    return features(count // length, 1000 + seed).repeat(length, axis=0)
+
+
+def learnt(seed=99, moved=0):
+    known = torch.tensor(features(600, seed) + moved)
     whitening = Whitening.fit(known)
     content = whitening.describe(known, [known[:32] + torch.tensor(sign * TURNED) for sign in (-1, 1, -1)])
-    return whitening, Population(sides=(250, 450), shares=Shape(0.02, 0.1, 0.9, 0, 0), content=content)
+    return whitening, Population(
+        sides=(250, 450), shares=Shape(0.02, 0.1, 0.9, 0, 0), rises=Shape(*[0.35] * 5), content=content
+    )
 
 
 WHITENING, NORMAL = learnt()
@@ -70,6 +78,27 @@ def test_without_drift_the_statistic_is_about_standard_normal_whatever_the_basel
     assert abs(np.mean(sigmas)) < 0.4
     assert 0.7 < np.std(sigmas) < 1.15
     assert max(sigmas) < 4
+
+
+@pytest.mark.parametrize("length", [3, 10])
+def test_users_who_each_send_several_like_pictures_are_no_drift(length):
+    for seed in range(3):
+        whitening, normal = learnt(100 + seed, sessions(600, 100 + seed, length))
+        test = PopulationTest(PopulationState())
+        stream = coded(
+            [{"moved": row} for row in sessions(900, seed, length)], whitening=whitening, seed=seed
+        )
+        assert max(test.step(seen.score, normal, ()).get("content", 0) for seen in stream) < 0.9
+
+
+def test_a_shape_that_comes_in_runs_must_rise_further():
+    def rise(run):
+        wide = (np.random.default_rng(0).random(600 // run) < 0.2).repeat(run)
+        shots = [SimpleNamespace(width=300 + 200 * each, height=400, digest=n) for n, each in enumerate(wide)]
+        return Population.of(shots, None).rises.landscape
+
+    assert rise(1) == 0.35
+    assert rise(6) > 0.45
 
 
 @pytest.mark.parametrize(

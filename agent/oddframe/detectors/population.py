@@ -1,6 +1,7 @@
 """What a baseline's frames are like as a crowd, and the codes in which rules compare later frames with them."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,10 @@ from oddframe.imaging.prepared import Prepared
 
 REPEAT_FRAMES = 96
 """A picture is a repeat if it is among so many before it."""
+SESSION_FRAMES = 24
+"""One user's pictures are alike and come in a row, but are taken to be no more than this."""
+_LEAST_RISE, _RISE_SIGMAS = 0.35, 5.5
+"""By how much the share of frames of some shape must rise, and by how many of its standard deviations."""
 _SIZE_MARGIN = 1.3
 """How far beyond the sides of 90% of normal frames an unusual side lies, as a ratio."""
 _OBLONG = 1.05
@@ -31,6 +36,18 @@ def decode(codes: bytes, count: int = 1) -> NDArray[np.float32]:
     return np.stack([packed >> 4, packed & 15], 2).reshape(count, -1).astype(np.float32) - _LEVELS
 
 
+def clumping(rows: NDArray[Any]) -> float:
+    """The design effect of centred rows in time order: how many of them are worth one independent row.
+
+    A likeness that outlasts a session is that of a sorted folder, and does not count.
+    """
+    lags = range(1, min(2 * SESSION_FRAMES, len(rows) - 1) + 1)
+    near, far = np.array_split([np.vdot(rows[:-lag], rows[lag:]) / (len(rows) - lag) for lag in lags], 2)
+    # Only up to the first lag with none, beyond which the sum would gather noise alone.
+    alike = sum(takewhile(lambda product: product > 0, near - max(far.mean(), 0)))
+    return float(1 + 2 * alike * len(rows) / (np.vdot(rows, rows) + 1e-9))
+
+
 class Content(BaseModel):
     """How the product of the codes of two normal frames is distributed."""
 
@@ -44,6 +61,7 @@ class Content(BaseModel):
     """The standard deviation of the product of two."""
     freedom: float
     """The degrees of freedom of the χ² that is as skewed as the sum of many such products."""
+    clumping: float
     turned: tuple[str, ...]
     """The mean code of normal frames after one, two and three quarter turns, in hexadecimal."""
 
@@ -64,6 +82,8 @@ class Population(BaseModel):
     sides: tuple[float, float]
     """Between which the geometric mean of width and height is usual."""
     shares: Shape
+    rises: Shape
+    """How far each share must rise over REPEAT_FRAMES to be a drift."""
     content: Content | None
     """Where the baseline has pretrained features of whole images."""
 
@@ -75,7 +95,12 @@ class Population(BaseModel):
             repeat = place - last_seen.get(frame.digest, -REPEAT_FRAMES - 1) <= REPEAT_FRAMES
             shapes.append(shape_of(frame.width, frame.height, repeat, sides))
             last_seen[frame.digest] = place
-        return cls(sides=sides, shares=Shape(*np.mean(shapes, axis=0)), content=content)
+        flags = np.array(shapes, float).T
+        variances = np.array([each.var() * clumping(each - each.mean()) for each in flags])
+        rises = np.maximum(
+            _RISE_SIGMAS * np.sqrt(variances * (1 / REPEAT_FRAMES + 1 / len(frames))), _LEAST_RISE
+        )
+        return cls(sides=sides, shares=Shape(*flags.mean(1)), rises=Shape(*rises), content=content)
 
 
 def shape_of(width: int, height: int, repeat: bool, sides: tuple[float, float]) -> Shape:

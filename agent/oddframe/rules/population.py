@@ -6,23 +6,29 @@ from math import cbrt, sqrt
 
 import numpy as np
 
-from oddframe.detectors.population import REPEAT_FRAMES, Content, Population, Shape, decode, shape_of
+from oddframe.detectors.population import (
+    REPEAT_FRAMES,
+    SESSION_FRAMES,
+    Content,
+    Population,
+    Shape,
+    decode,
+    shape_of,
+)
 from oddframe.records import Score
 
 CONTENT = "content"
 WINDOW = 144
 """Frames whose content is compared with the baseline's."""
-_APART = 24
-"""Frames closer together than this are not paired: one user's pictures are alike, and come in a row."""
-_FEWEST = 2 * _APART
+_FEWEST = 2 * SESSION_FRAMES
 _LIMIT_SIGMAS = 4.75
 """A normal variable passes it once in a million times."""
+_SESSION_POWER = 0.75
+"""What a session's pictures share lies in fewer directions, so it varies more than their clumping alone says."""
 _MOST_ALIKE, _SAME = 0.4, 0.9
 """Cosines: the most that a pair counts for, and that from which it is one picture, saved twice."""
 _TURNED = 0.6
 """The cosine between the change and that of turned normal frames, from which the frames are taken for turned."""
-_RISE = 0.35
-"""By how much the share of frames of some shape must have risen."""
 _LATEST, _LATEST_RISE = 24, 0.4
 """A shape explains an alert of another test if its share of so many frames has risen by so much."""
 
@@ -75,7 +81,7 @@ class PopulationTest:
         state.shapes = state.shapes[1 - REPEAT_FRAMES :] + bytes([bits])
         counts = self._counts(REPEAT_FRAMES)
         for name, usual in _tested(normal, ignore).items():
-            ratios[name] = (counts[name] / REPEAT_FRAMES - usual) / _RISE
+            ratios[name] = (counts[name] / REPEAT_FRAMES - usual) / getattr(normal.rises, name)
         return ratios
 
     def reshaped(self, normal: Population, ignore: Collection[str]) -> tuple[str, str] | None:
@@ -123,7 +129,7 @@ class PopulationTest:
         products, square = (rows @ new[0]).astype(float), float(new[0] @ new[0])
         if any(products[at] > _SAME * sqrt(square * (rows[at] @ rows[at])) for at in products.argsort()[-1:]):
             return False
-        products[-_APART:] = 0
+        products[-SESSION_FRAMES:] = 0
         most = _MOST_ALIKE * normal.square
         state.products = [*(state.products[1 - WINDOW :] + products.clip(-most, most)).tolist(), 0.0]
         state.codes, self._rows = (state.codes + code)[-WINDOW * len(code) :], np.concatenate([rows, new])
@@ -132,13 +138,14 @@ class PopulationTest:
     def _sigmas(self, normal: Content) -> float:
         """The mean product of two frames estimates the squared shift of their centre: an MMD with a linear kernel.
 
-        With no shift it is about χ². Its mean and variance allow for the error in the baseline's own centre, and
-        Wilson and Hilferty's cube root makes it about normal.
+        With no shift it is about χ². Its mean and variance allow for the error in the baseline's own centre, and for
+        sessions. Wilson and Hilferty's cube root makes it about normal.
         """
         count, known = len(self._state.products), normal.frames
-        pairs = (count - _APART) * (count - _APART - 1) / 2
-        excess = sum(self._state.products) / pairs - normal.square / known
+        pairs = (count - SESSION_FRAMES) * (count - SESSION_FRAMES - 1) / 2
+        excess = sum(self._state.products) / pairs / normal.clumping - normal.square / known
         standard = excess / (normal.spread * sqrt(1 / pairs + 4 / (count * known) + 2 / known**2))
+        standard /= normal.clumping**_SESSION_POWER
         variance = 2 / (9 * normal.freedom)
         return (cbrt(1 + standard * sqrt(2 / normal.freedom)) - 1 + variance) / sqrt(variance)
 

@@ -45,7 +45,7 @@ class Neighbours(Detector):
         self._features = features.new_full((len(frames), features.shape[1]), torch.nan)
         self._features[known] = features
         training.complete &= self._features.isfinite().all(1).numpy()
-        distinct = list({frames[index].digest: index for index in known.tolist()}.values())
+        distinct = sorted({frames[index].digest: index for index in known.tolist()}.values())
         if not training.sequential and len(distinct) >= FEWEST_IMAGES:
             _, views = large_views([frames[index] for index in known[:_TURNED_IMAGES]])
             turned = [self._embed([np.rot90(view, turns) for view in views]) for turns in (1, 2, 3)]

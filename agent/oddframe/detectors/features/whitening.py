@@ -9,15 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oddframe.detectors.population import Content, decode, encode
+from oddframe.detectors.population import SESSION_FRAMES, Content, clumping, decode, encode
 
 _SHRINKAGE = 1.5
 """Added to each variance of the standardised features. A few hundred images estimate the small ones badly."""
 _STEPS_A_SIGMA = 2.2
 _LONGEST = 1.5
 """Times the usual length. No single image may weigh more than that."""
-_FOLDS, _MOST_IN_A_FOLD = 4, 300
+_FOLDS = 4
 _FREEDOM = 4.0, 200.0
+_SKEW_FROM = 3 * _FOLDS * SESSION_FRAMES
+"""Fewer frames do not show the skew, which is then taken to be the worst."""
 
 
 class Whitening(NamedTuple):
@@ -42,16 +44,24 @@ class Whitening(NamedTuple):
         return encode(self.steps(features).numpy())
 
     def describe(self, features: Tensor, turned: Sequence[Tensor]) -> Content:
-        """Each fold is coded by a whitening that has not seen it, as later frames will be."""
-        folds, moments = torch.arange(len(features)) % _FOLDS, []
+        """`features` are in time order. Each fold is coded by a whitening that has not seen it, as later frames are."""
+        block = min(SESSION_FRAMES, len(features) // (2 * _FOLDS))
+        folds, moments = np.arange(len(features)) // block % _FOLDS, []
+        coded = np.zeros(features.shape)
         for fold in range(_FOLDS):
-            codes = Whitening.fit(features[folds != fold]).codes(features[folds == fold][:_MOST_IN_A_FOLD])
-            rows = decode(b"".join(codes), len(codes)).astype(float)
+            own = torch.from_numpy(folds == fold)
+            codes = Whitening.fit(features[~own]).codes(features[own])
+            coded[folds == fold] = rows = decode(b"".join(codes), len(codes))[:, : coded.shape[1]].astype(
+                float
+            )
             products, count = rows @ rows.T, len(rows)
             square = products.trace() / count
-            np.fill_diagonal(products, 0)
-            second = np.square(products).sum() / (count * (count - 1))
-            third = (products @ products * products).sum() / (count * (count - 1) * (count - 2))
+            # As in the test, frames of one session are not paired.
+            blocks = np.arange(count) // block
+            paired = (blocks[:, None] != blocks).astype(float)
+            products *= paired
+            second = np.square(products).sum() / paired.sum()
+            third = (products @ products * products).sum() / max((paired @ paired * paired).sum(), 1)
             moments.append((square, second, third))
         square, second, third = np.mean(moments, axis=0) + 1e-9
         directions = torch.stack([self.steps(each).mean(0) for each in turned])
@@ -60,6 +70,7 @@ class Whitening(NamedTuple):
             frames=len(features),
             square=square,
             spread=second**0.5,
-            freedom=np.clip(second**3 / third**2, *_FREEDOM),
+            freedom=np.clip(second**3 / third**2 if len(features) >= _SKEW_FROM else 0, *_FREEDOM),
+            clumping=clumping(coded),
             turned=tuple(code.hex() for code in encode(directions.numpy())),
         )
