@@ -5,14 +5,17 @@ import time
 
 import pytest
 
+from oddframe.baselines.fitting.images import fit_images
+from oddframe.config.images import ImageSettings
 from oddframe.records import Frame, Position
 from oddframe.service import features
 from oddframe.store import baselines, metadata, top
-from tests.support.agents import count, drain, pngs, query, write_files
+from tests.support.agents import count, drain, live, pngs, query, write_files
 from tests.support.backbones import fill_cache
 from tests.support.baselines import camera_frames, normal_images, part_images
 from tests.support.command import oddframe
 from tests.support.data import image_set
+from tests.support.processes import wait_until
 
 LEARN = {"frames": 100, "time_budget": 8}
 
@@ -92,6 +95,19 @@ def test_with_no_hub_it_goes_on_with_pixels_and_learns_again_once_there_is_one(
     # What an open alert is about must not be learnt as normal.
     assert ("meaning" in summaries(lite)["form"]["witnesses"]) != alerting
     assert bool(lacking(lite)) == alerting
+
+
+def test_a_live_agent_that_is_behind_scores_every_frame_and_says_which_had_features(
+    lite, tmp_path, hub_cache, monkeypatch
+):
+    fill_cache(hub_cache)
+    monkeypatch.setattr(features, "_MOST_SAVED_FRAMES", 0)
+    monkeypatch.setattr(features, "_FRAMES_A_BATCH", 2)
+    baseline = fit_images(normal_images(100, seed=0, side=64), ImageSettings(), time_budget=2, device="cpu")
+    write_files(tmp_path / "in" / "form", pngs(normal_images(150, side=64)))
+    with live(lite, tmp_path / "in", baseline):
+        wait_until(lambda: count(lite, "frame_scores") == 150)
+    assert 0 < count(lite, "frame_scores WHERE pretrained") < 150
 
 
 def test_under_load_a_repeatable_sample_gets_features(monkeypatch):

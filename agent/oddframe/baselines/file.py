@@ -20,6 +20,7 @@ from oddframe.baselines.manifest import Manifest, Summary
 from oddframe.detectors.reference import Reference
 from oddframe.errors import BaselineError
 from oddframe.imaging.preprocessing import Preprocessing
+from oddframe.kinds import KINDS
 
 __all__ = ["DEFAULT_BACKBONE", "MIN_IMAGES", "Baseline", "Summary"]
 
@@ -89,6 +90,12 @@ class Baseline:
             ) from error
         manifest = manifest.model_copy(update={"preprocessing": matching_preprocessing(manifest, name)})
         return cls(data, label["hash"], label["format"], manifest, arrays)
+
+    @property
+    def chosen_backbone(self) -> str | None:
+        """The name of its backbone, unless it has that by default."""
+        backbone = self.manifest.backbone
+        return backbone.name if backbone and backbone.name != KINDS[self.summary.kind].backbone else None
 
     def part(self, name: str) -> dict[str, NDArray[Any]]:
         prefix = f"{name}/"

@@ -25,7 +25,7 @@ from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.inputs.stream import Stream
-from oddframe.kinds import DEFAULT_BACKBONES, Kind
+from oddframe.kinds import Kind
 from oddframe.processes import side_process
 from oddframe.records import Score
 from oddframe.service.cameras import SLOW_SECONDS
@@ -245,9 +245,7 @@ class Learner:
         """A new baseline is made as the one before it was."""
         if not (earlier := self._scorers.latest(source)):
             return {}
-        summary, backbone = earlier.summary, earlier.manifest.backbone
-        by_default = backbone and backbone.name in DEFAULT_BACKBONES and summary.independent
-        semantic = backbone.name if backbone and not by_default else None
+        summary, semantic = earlier.summary, earlier.chosen_backbone
         return {"model": summary.model, "preset": summary.preset, "seed": summary.seed, "semantic": semantic}
 
     def _catch_up(self, source: Source) -> None:

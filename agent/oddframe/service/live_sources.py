@@ -21,7 +21,7 @@ from oddframe.detectors.features.pinned import SIDE
 from oddframe.errors import BaselineError
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
-from oddframe.kinds import DEFAULT_BACKBONES, Kind
+from oddframe.kinds import Kind
 from oddframe.records import Frame
 from oddframe.service.cameras import Camera
 from oddframe.service.learner import has_enough
@@ -275,8 +275,7 @@ class LiveSources:
         if source.learning and source.attempt != live.attempt:
             # The new baseline gets the backbone of the one before, which needs a large view of each frame.
             earlier = self._scorers.latest(source)
-            backbone = earlier and earlier.manifest.backbone
-            keeps = backbone and (live.learn.features or backbone.name not in DEFAULT_BACKBONES)
+            keeps = earlier and earlier.manifest.backbone and (live.learn.features or earlier.chosen_backbone)
             live.preprocessing = live.preprocessing.with_large(SIDE if keeps else None)
             live.guess = _Guess()
             if not live.scorers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -169,6 +170,9 @@ def _snapshot(name: str, revision: str | None, report: Report | None = None) -> 
 
     class Bar(tqdm):  # type: ignore[misc]
         """Draws nothing, and passes the share of bytes on."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False})
 
         def display(self, *_: object, **__: object) -> None:
             if report and self.unit == "B" and self.total:
