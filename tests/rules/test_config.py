@@ -52,9 +52,7 @@ def test_defaults_stay_on_unless_replaced_or_disabled():
 def test_the_manuals_example_loads():
     example = (ROOT / "docs" / "rules.md").read_text().split("```toml")[1].split("```")[0]
     rules = with_defaults(map(RULE.validate_python, tomllib.loads(example)["rules"]))
-    assert [rule.name for rule in rules if rule.kind == "drift" and rule.selects("yard-1")] == [
-        "outdoor drift"
-    ]
+    assert [rule.name for rule in rules if rule.kind == "drift" and rule.selects("yard-1")] == ["yard drift"]
 
 
 def test_rules_survive_json():
