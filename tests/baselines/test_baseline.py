@@ -85,6 +85,17 @@ def test_missing_and_unwritable_paths_are_named(tmp_path):
         tiny_baseline().save(tmp_path / "absent" / "b")
 
 
+def test_a_format_2_baseline_still_gives_its_scores_and_looks():
+    scorer = Scorer(Baseline.load(FIXTURES / "format-2.baseline"), "cpu")
+    with np.load(FIXTURES / "format-2-images.npz") as images:
+        scores = list(score_images(images.values(), scorer))
+    for score, then in zip(scores, json.loads((FIXTURES / "format-2-scores.json").read_text()), strict=True):
+        assert score.baseline == then["baseline"]
+        assert score.scene.nll == pytest.approx(then["nll"], abs=0.002)
+        assert score.surprise == pytest.approx(then["surprise"], abs=0.1)
+    assert scorer.first_looks.looks and scorer.first_looks.state().view.fixed
+
+
 def test_a_format_1_baseline_still_gives_its_scores():
     """These files are never regenerated: a change that fails here needs a new format, and must still read this one."""
     scorer = Scorer(Baseline.load(FIXTURES / "format-1.baseline"), "cpu")

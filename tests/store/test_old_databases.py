@@ -1,4 +1,4 @@
-"""The fixture is never regenerated: a change that fails here needs a migration."""
+"""The fixtures are never regenerated: a change that fails here needs a migration."""
 
 import gzip
 import json
@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+from oddframe.demo.cameras import Camera
 from oddframe.store import schema
 from oddframe.store.database import Database
 from tests.support.agents import count, drain, pngs, query, write_files
@@ -73,3 +74,19 @@ def test_an_agent_carries_on_from_schema_0001(old_url, tmp_path, webhook):
         assert count(db, "frame_scores WHERE source = 'gate'") == 11 + 230
     for state in ("firing", "resolved"):
         assert open_alert in [alert["id"] for alert in webhook.alerts(state)]
+
+
+def test_a_camera_carries_on_from_schema_0002(db_url, tmp_path):
+    """With its looks, its monitor's state and its open alert."""
+    (tmp_path / "oddframe.db").write_bytes(gzip.decompress((FIXTURES / "schema-0002.db.gz").read_bytes()))
+    if db_url.startswith("postgresql"):
+        copy_to_postgres(f"sqlite:///{tmp_path}/oddframe.db", db_url, "0002")
+    road, states = Camera("road"), []
+    with Database(db_url) as db:
+        for first, fault in ((30, "blur"), (100, None)):
+            (folder := tmp_path / "in" / "road").mkdir(parents=True, exist_ok=True)
+            for number in range(first, first + 70):
+                (folder / f"{number}.jpg").write_bytes(road.frame(number, fault, 2))
+            drain(db, tmp_path / "in", learn={"over": "1h"}, retention={"frames": "36500d"})
+            states += query(db, "SELECT reason, resolved_at IS NULL FROM alerts WHERE kind != 'silent'")
+    assert states == [("blurred", True), ("blurred", False)]
