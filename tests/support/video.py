@@ -29,8 +29,8 @@ def write_video(path, numbers, codec="libx264", rate=10, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream(codec, rate, {key: str(value) for key, value in options.items()})
-        stream.width, stream.height = _BITS * _SIDE, 64
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.width, stream.cctx.height = _BITS * _SIDE, 64
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for number in numbers:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(numbered(number), format="rgb24")))
         container.mux(stream.encode())

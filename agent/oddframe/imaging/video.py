@@ -53,9 +53,7 @@ def camera_jpegs(url: str, fps: float) -> Generator[bytes, None, None]:
         # MJPEG has no times, and FFmpeg would assume 25 frames a second.
         options |= {"use_wallclock_as_timestamps": "1", "fpsprobesize": "0"}
     try:
-        with av.open(
-            url, container_options=options, metadata_errors="ignore", timeout=_TIMEOUT_SECONDS
-        ) as container:
+        with av.open(url, container_options=options, timeout=_TIMEOUT_SECONDS) as container:
             yield from (jpeg for _, jpeg in _sampled(_timed(container, 0), fps))
     except av.FFmpegError as error:
         late = isinstance(error, av.error.ExitError)
@@ -73,7 +71,7 @@ def _file(path: Path) -> Iterator[Any]:
     # Given a name, FFmpeg would take "cam:1.mp4" for a protocol. Nor may a playlist lead it to other files.
     options = {"protocol_whitelist": "none"}
     try:
-        with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as opened:
+        with path.open("rb") as file, av.open(file, "r", options=options) as opened:
             yield opened
     except Exception as error:  # On bad bytes PyAV raises many kinds, and may seek before the file's start.
         if (
