@@ -177,6 +177,8 @@ class Observation:
     """A baseline was learnt from it, so the rules do not judge its score."""
     again: bool = False
     """The rules saw it while it waited for a baseline. Now that it has a score, it only counts for ranking."""
+    meta: Mapping[str, object] | None = None
+    message_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
