@@ -76,6 +76,7 @@ class Router:
             if receiver.name not in stored.notified
             and (
                 receiver.kind == "log"
+                or stored.alert.kind == "disk"  # The agent raises it, so no rule names its receivers.
                 or any(r.receivers is None or receiver.name in r.receivers for r in rules)
             )
         ]
