@@ -192,6 +192,17 @@ class Suspect:
     s: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Entry(Suspect):
+    """One of a digest's frames."""
+
+    copies: int = 1
+    """How often this very picture came in the digest's window. A camera's frames go by episode instead."""
+    reason: str = ""
+    message_id: str | None = None
+    meta: Mapping[str, object] | None = None
+
+
 @dataclass(slots=True)
 class Alert:
     """One incident, from firing to resolved."""
