@@ -8,6 +8,8 @@ from typing import NamedTuple
 from oddframe.records import Score
 
 UNFAMILIAR = "unfamiliar content"
+LIKE, SAME = 1.0, 2.0
+"""Values of the channel `fine`: the frame is like those that a person has marked fine, or is a copy of one."""
 
 
 class Side(NamedTuple):
@@ -60,6 +62,7 @@ CHANNELS = {
     "amount": Channel("the cause's own", 22, needs_baseline=False),
     "frozen": Channel("seconds", 23, needs_baseline=False),
     "light": Channel("varying, steady or fixed", 24, needs_baseline=False),
+    "fine": Channel("LIKE or SAME", 25, needs_baseline=False),
     "nll": Channel(_BITS, None, "model"),
     "complexity": Channel(_BITS, None, "model"),
     "s": Channel(_BITS, None, "model", rise=Side(1.0)),

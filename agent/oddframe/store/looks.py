@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from oddframe.errors import InputError
+from oddframe.store import marks
 from oddframe.store.database import insert, lock
 from oddframe.store.tables import looks, monitors, sources
 
@@ -116,6 +117,7 @@ def copy(connection: sa.Connection, key: Key, memory: int) -> None:
 
 def erase_pixels(connection: sa.Connection) -> None:
     connection.execute(looks.delete())
+    marks.erase_pixels(connection)
     connection.execute(monitors.update().where(monitors.c.state != b"").values(state=b""))
 
 

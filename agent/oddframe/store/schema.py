@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from oddframe.errors import StoreError
 
-REVISION = "0002"
+REVISION = "0003"
 """The last migration, named here so that an up-to-date database opens without importing Alembic."""
 VERSION_TABLE = "oddframe_version"
 
