@@ -13,6 +13,10 @@ class InputError(OddframeError):
     """A path given as input is missing or holds no images."""
 
 
+class FilterError(InputError):
+    """A filter is badly written, or names a field that is not stored."""
+
+
 class ImageError(OddframeError):
     """One image or message cannot be read. It becomes a reject; its neighbours go on."""
 

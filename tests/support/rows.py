@@ -14,8 +14,9 @@ def source_ids(db, *names):
         return [sources.named(connection, name).id for name in names]
 
 
-def scored(source_id, time, surprise, s=-1.0, **more):
-    frame = Frame(Position("kafka", "topic", 0, next(_offsets), 0), 0, "", time, time, **more)
+def scored(source_id, time, surprise, s=-1.0, digest=None, **more):
+    offset = next(_offsets)
+    frame = Frame(Position("kafka", "topic", 0, offset, 0), 0, "", time, time, **more)
     score = Score(
         "hash",
         ViewScore(4 + s, {"png": 5.0, "jpegxl": 4.0}),
@@ -24,7 +25,7 @@ def scored(source_id, time, surprise, s=-1.0, **more):
         {"range": 0.5, "brightness": -2.0},
         32,
         32,
-        -7,
+        -offset if digest is None else digest,
     )
     return Outcome(frame, source_id, "scored", score)
 

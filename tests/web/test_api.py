@@ -122,7 +122,8 @@ def test_a_refusal_says_what_is_wrong(fleet, path, status, said):
 
 def test_top_leaves_out_a_cameras_frames_until_they_have_an_episode_but_not_uploads(db, serve):
     def listed(**params):
-        return [row["source"] for row in every(client, "/api/top", k=500, **params) if row["surprise"] == 6]
+        odd = (row for row in every(client, "/api/top", k=500, **params) if row["surprise"] == 6)
+        return [row["source"] for row in odd for _ in range(row["copies"])]
 
     client = serve(db)
     for end in (time.time() - 8, time.time()):

@@ -11,7 +11,18 @@ from oddframe.text import iso
 if TYPE_CHECKING:
     from oddframe.store.top import OddFrame
 
-COLUMNS = ("source", "event_time", "surprise", "s", "nll", "complexity", "episode_frames", "frame", "id")
+COLUMNS = (
+    "source",
+    "event_time",
+    "surprise",
+    "s",
+    "nll",
+    "complexity",
+    "episode_frames",
+    "copies",
+    "frame",
+    "id",
+)
 
 
 @click.command("top")
@@ -21,7 +32,17 @@ COLUMNS = ("source", "event_time", "surprise", "s", "nll", "complexity", "episod
 @click.option("--source", "names", type=Name(), multiple=True, help="Only this source. May be repeated.")
 @since_option
 @until_option
-@click.option("--every-frame", is_flag=True, help="List every frame, not only each episode's oddest.")
+@click.option(
+    "--where",
+    type=Name(),
+    multiple=True,
+    metavar="FIELD=VALUE",
+    help="Only frames with this value in a field that `envelope.meta` stores. May be repeated: "
+    "each field must then have one of the values given for it.",
+)
+@click.option(
+    "--every-frame", is_flag=True, help="List every frame, and not one for each episode or set of copies."
+)
 @click.option(
     "--export",
     type=click.Path(file_okay=False, path_type=Path),
@@ -35,12 +56,13 @@ def command(
     names: tuple[str, ...],
     since: float | None,
     until: float | None,
+    where: tuple[str, ...],
     every_frame: bool,
     export: Path | None,
     form: str,
 ) -> None:
     """List the oddest frames."""
-    from oddframe.store import pictures, sources
+    from oddframe.store import meta, pictures, sources
     from oddframe.store.database import Database
     from oddframe.store.top import top
 
@@ -48,7 +70,14 @@ def command(
         for name in names:
             sources.named(connection, name)
         found = top(
-            connection, k, by=by, names=names or None, since=since, until=until, every_frame=every_frame
+            connection,
+            k,
+            by=by,
+            names=names or None,
+            since=since,
+            until=until,
+            where=meta.parse(where),
+            every_frame=every_frame,
         )
         if export:
             _export(export, found, (pictures.image(connection, frame.frame) for frame in found))

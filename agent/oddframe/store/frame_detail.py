@@ -20,8 +20,14 @@ class StoredFrame:
     source_id: int
     source: str
     item: int
-    message_id: str | None
-    meta: dict[str, Any] | None
+
+    @property
+    def message_id(self) -> str | None:
+        return self.seen.message_id
+
+    @property
+    def meta(self) -> dict[str, Any] | None:
+        return None if self.seen.meta is None else dict(self.seen.meta)
 
 
 _ROWS = sa.select(
@@ -29,7 +35,7 @@ _ROWS = sa.select(
     *POSITION,
     frames.c.source_id,
     sa.select(sources.c.name).where(sources.c.id == frames.c.source_id).scalar_subquery(),
-    *frames.c["item", "message_id", "meta"],
+    frames.c.item,
 )
 
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from oddframe.detectors.channels import pack, unpack
 from oddframe.records import Outcome, Score, ViewScore
+from oddframe.store import meta
 from oddframe.store.database import in_parts, insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
 from oddframe.text import printable
@@ -54,6 +55,7 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
     added = {row[0]: by_identity[row[1:]] for row in sorted(connection.execute(statement, _trimmed(rows)))}
     if added:
         connection.execute(pending.insert(), [_turn(frame, outcome, now) for frame, outcome in added.items()])
+        meta.register(connection, (outcome.frame.meta for outcome in added.values()))
     return added
 
 

@@ -20,8 +20,7 @@ COLUMNS = frames.c[
     *("baseline", "surprise", "signals", "width", "height", "digest"),
     *_VIEW,
     *(f"detail_{name}" for name in _VIEW),
-    "code",
-    "collected",
+    *("code", "collected", "meta", "message_id"),
 ]
 
 
@@ -36,13 +35,25 @@ class Waiting(NamedTuple):
 def observation(row: Sequence[Any], *, again: bool = False) -> Observation:
     """From a row that begins with COLUMNS."""
     frame_id, event_time, arrived_at, status, error, baseline, surprise, signals, *size, digest = row[:11]
+    code, collected, meta, message_id = row[len(COLUMNS) - 4 : len(COLUMNS)]
     score, channels = None, unpack(signals)
     if status == "scored":
         scene, detail = row[11 : 11 + len(_VIEW)], row[11 + len(_VIEW) : 11 + 2 * len(_VIEW)]
         views = _view(scene), None if detail[0] is None else _view(detail)
-        score = Score(baseline, *views, surprise, channels, size[0], size[1], digest, row[len(COLUMNS) - 2])
-    collected = bool(row[len(COLUMNS) - 1])
-    return Observation(frame_id, event_time, arrived_at, status, score, error, channels, collected, again)
+        score = Score(baseline, *views, surprise, channels, size[0], size[1], digest, code)
+    return Observation(
+        frame_id,
+        event_time,
+        arrived_at,
+        status,
+        score,
+        error,
+        channels,
+        bool(collected),
+        again,
+        meta,
+        message_id,
+    )
 
 
 def _view(values: Sequence[Any]) -> ViewScore:
@@ -87,6 +98,18 @@ def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> f
         sa.select(sa.func.min(frames.c.arrived_at)).where(frames.c.id.in_(near))
     )
     return earliest
+
+
+def before(connection: sa.Connection, source_id: int, frame: Observation, limit: int) -> list[Observation]:
+    """The source's last frames up to and including this one, oldest first."""
+    time = frames.c.event_time
+    query = sa.select(*COLUMNS).where(
+        frames.c.source_id == source_id,
+        time <= frame.event_time,
+        (time < frame.event_time) | (frames.c.id <= frame.frame_id),
+    )
+    rows = connection.execute(query.order_by(time.desc(), frames.c.id.desc()).limit(limit))
+    return [observation(row) for row in rows][::-1]
 
 
 def stored(

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from oddframe.store import meta
 from oddframe.store.database import greater, insert
 from oddframe.store.observations import Waiting
 from oddframe.store.tables import HOUR, hours, minutes
@@ -22,6 +23,7 @@ def add(connection: sa.Connection, waiting: Sequence[Waiting]) -> None:
             statement.on_conflict_do_update(index_elements=table.primary_key, set_=merged),
             _cells(waiting, seconds),
         )
+    meta.roll_up(connection, ((frame.source_id, frame.observation) for frame in waiting))
 
 
 def _cells(waiting: Sequence[Waiting], seconds: int) -> list[dict[str, Any]]:

@@ -140,6 +140,7 @@ frames = Table(
     Index("frames_time", "source_id", "event_time"),
     Index("frames_surprise", "source_id", "hour", "surprise", "event_time", "id"),
     Index("frames_s", "source_id", "hour", "s", "event_time", "id"),
+    Index("frames_digest", "digest"),
     Index(
         "frames_message",
         "message_id",
@@ -194,6 +195,23 @@ def _rollup(name: str) -> Table:
 
 minutes = _rollup("minutes")
 hours = _rollup("hours")
+
+# The fields that frames' `meta` has had.
+meta_fields = Table("meta_fields", SCHEMA, Column("name", Text, primary_key=True))
+
+# Like `hours`, for each value of each field.
+meta_hours = Table(
+    "meta_hours",
+    SCHEMA,
+    Column("period", Integer, primary_key=True, autoincrement=False),
+    # A hash of the field's name and value.
+    Column("term", Integer, primary_key=True, autoincrement=False),
+    Column("source_id", Integer, primary_key=True, autoincrement=False),
+    _required("scored", Integer),
+    _required("max_surprise", Double),
+    _required("max_s", Double),
+    sqlite_with_rowid=False,
+)
 
 # Runs of neighbouring frames that show one thing. A frame that is in none stands alone.
 episodes = Table(

@@ -2,13 +2,15 @@
 
 No one index orders by score within a range of time. So the search is best-first over cells of one source and
 one hour: the roll-ups bound each cell's score, and an index orders the frames inside a cell. It opens about
-k cells, however many rows there are.
+k cells, however many rows there are. A filter on `meta` has roll-ups of its own.
 """
 
 import bisect
 import functools
 import heapq
 import itertools
+import math
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -16,6 +18,7 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from oddframe.records import Input, Position
+from oddframe.store import meta
 from oddframe.store.database import in_parts
 from oddframe.store.episodes import holding
 from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, rule_states, sources
@@ -26,6 +29,9 @@ _CELLS = 256
 # Most cells give up one episode and no more, so each is read in pages that start small.
 _FIRST_PAGE, _LARGEST_PAGE = 4, 1024
 _MOST_EXCLUDED = 16
+_MANY = 2**62
+_ROUNDING = 1e-4
+"""A roll-up's peak may be this far under the stored score that it was worked out from."""
 Ranking = Literal["surprise", "s"]
 
 
@@ -44,7 +50,9 @@ class OddFrame:
     partition: int
     offset: int
     episode_frames: int
-    """How many frames this one stands for."""
+    """How many frames its episode has."""
+    copies: int = 1
+    """How many of its source's frames have the same pixels, with itself. A camera's are in its episodes."""
 
     @property
     def position(self) -> Position:
@@ -61,6 +69,9 @@ class _Cell(NamedTuple):
     hour: int
     after: "_Found | None" = None
     page: int = _FIRST_PAGE
+    left: int = _MANY
+    """At most so many of its frames are still to be found."""
+    peak: float = math.inf
 
 
 class _Episode(NamedTuple):
@@ -74,6 +85,7 @@ class _Found(NamedTuple):
     score: float
     time: float
     id: int
+    digest: int
     episode: _Episode | None
 
 
@@ -85,9 +97,11 @@ def top(
     names: Collection[str] | None = None,
     since: float | None = None,
     until: float | None = None,
+    where: meta.Where | None = None,
     every_frame: bool = False,
 ) -> list[OddFrame]:
-    """Oddest first, of the frames in (since, until]: each episode's oddest, or with `every_frame` all.
+    """Oddest first, of the frames in (since, until]: each episode's oddest and one of any copies, or
+    with `every_frame` all.
 
     A camera's frame has no episode until the rules have seen it, and is left out until then.
     """
@@ -96,12 +110,15 @@ def top(
         if names is None
         else list(connection.scalars(sa.select(sources.c.id).where(sources.c.name.in_(names))))
     )
-    search = _Search(connection, by, since or 0.0, END_OF_TIME if until is None else until, every_frame)
+    meta.check(connection, where := where or {})
+    window = since or 0.0, END_OF_TIME if until is None else until
+    search = _Search(connection, by, *window, where, every_frame)
     sizes = {}
     for found in search.best_first(ids):
-        sizes[found.id] = 1 if every_frame else search.leave_out_episode(found)
+        sizes[found.id] = 1 if every_frame else search.leave_out_its_like(found)
         if len(sizes) == k:
             break
+    copies = search.copies()
     columns = frames.c[
         *("event_time", "surprise", "s", "nll", "complexity"),
         *("message_id", "input", "origin", "origin_partition", "origin_offset"),
@@ -109,7 +126,7 @@ def top(
     query = sa.select(frames.c.id, sources.c.name, *columns).join(sources, sources.c.id == frames.c.source_id)
     order = list(sizes)
     rows: dict[int, Any] = {
-        row[0]: (*row, sizes[row[0]])
+        row[0]: (*row, sizes[row[0]], copies.get(row[0], 1))
         for part in in_parts(order)
         for row in connection.execute(query.where(frames.c.id.in_(part)))
     }
@@ -125,11 +142,22 @@ _CAMERAS = sa.select(sources.c.id).where(
 
 class _Search:
     def __init__(
-        self, connection: sa.Connection, by: Ranking, since: float, until: float, every_frame: bool
+        self,
+        connection: sa.Connection,
+        by: Ranking,
+        since: float,
+        until: float,
+        where: meta.Where,
+        every_frame: bool,
     ) -> None:
         self._connection, self._by = connection, by
         self._since, self._until = since, until
+        self._where, self._matching = where, meta.matching(connection, where)
         self._left_out: dict[int, list[_Episode]] = {}
+        # By source and digest: the frame that was listed, and how many copies of it have been passed over.
+        self._listed: dict[tuple[int, int], int] = {}
+        self._repeats: dict[int, Counter[int]] = {}
+        self._probe = functools.cache(functools.partial(_probe, self._matching)) if where else _plain_probe
         self._cameras = set() if every_frame else set(connection.scalars(_CAMERAS))
 
     def best_first(self, ids: list[int] | None) -> Iterator[_Found]:
@@ -147,21 +175,41 @@ class _Search:
                 page = self._open(item)
                 for found in page:
                     heapq.heappush(heap, (-found.score, next(tie), found))
-                if len(page) == item.page:
-                    rest = item._replace(after=page[-1], page=min(2 * item.page, _LARGEST_PAGE))
+                if item.page == len(page) < item.left:
+                    rest = item._replace(
+                        after=page[-1], page=min(2 * item.page, _LARGEST_PAGE), left=item.left - len(page)
+                    )
                     heapq.heappush(heap, (-page[-1].score, next(tie), rest))
+            elif (item.source, item.digest) in self._listed and not item.episode:
+                self._repeats.setdefault(item.source, Counter())[item.digest] += 1
             # By its start, since an episode may have grown since it was listed.
             elif not self._left_out_between(
                 item.source, item.episode.start if item.episode else item.time, item.time
             ):
                 yield item
 
-    def leave_out_episode(self, found: _Found) -> int:
-        """Pass over the rest of this frame's episode from now on. Returns the episode's size."""
+    def leave_out_its_like(self, found: _Found) -> int:
+        """Pass over this frame's episode, or its copies, from now on. Returns the episode's size."""
         if (episode := found.episode) is None:
+            if found.source not in self._cameras:
+                self._listed[found.source, found.digest] = found.id
             return 1
         bisect.insort(self._left_out.setdefault(found.source, []), episode)
         return episode.frames
+
+    def copies(self) -> dict[int, int]:
+        """By listed frame, within the window and the filter."""
+        # In disguise, so that the planner takes the index of digests.
+        time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
+        key = frames.c["digest", "source_id"]
+        query = sa.select(*key, sa.func.count()).group_by(*key)
+        query = query.where(time > self._since, time <= self._until, self._matching)
+        return {
+            self._listed[source, digest]: count
+            for part in in_parts(list({digest for _, digest in self._listed}))
+            for digest, source, count in self._connection.execute(query.where(frames.c.digest.in_(part)))
+            if (source, digest) in self._listed
+        }
 
     def _left_out_between(self, source: int, start: float, end: float) -> list[_Episode]:
         """A source's episodes do not overlap, so their ends are in order too."""
@@ -171,16 +219,11 @@ class _Search:
 
     def _cells(self, ids: list[int] | None) -> Iterator[tuple[float, _Cell]]:
         """Each cell once, with the highest score that it may hold, highest first."""
-        # Roll-ups outlast their frames.
-        oldest = (
-            sa.select(sa.func.min(frames.c.hour)).where(frames.c.source_id == sources.c.id).scalar_subquery()
-        )
-        stored_from = self._connection.scalar(sa.select(sa.func.min(oldest)).select_from(sources)) or 0
-        first = max(int(self._since // HOUR), stored_from)
+        first = max(int(self._since // HOUR), meta.first_hour(self._connection) or 0)
         last = int(self._until // HOUR)
         # Frames that the rules have yet to see are in no roll-up.
         place = (pending.c.source_id, frames.c.hour)
-        unseen = sa.select(*place, sa.func.max(frames.c[self._by])).select_from(
+        unseen = sa.select(*place, sa.func.max(sa.case((self._matching, frames.c[self._by])))).select_from(
             pending.outerjoin(frames, frames.c.id == pending.c.frame_id)
         )
         fresh = [
@@ -188,25 +231,29 @@ class _Search:
             for source, hour, bound in self._connection.execute(unseen.group_by(*place))
             if bound is not None and first <= hour <= last and (ids is None or source in ids)
         ]
-        seen = set()
+        seen, growing = set(), {cell[:2] for _, cell in fresh}
         for bound, cell in heapq.merge(
             sorted(fresh, reverse=True), self._rolled_up(ids, first, last), reverse=True
         ):
-            if cell not in seen:
-                seen.add(cell)
-                yield bound, cell
+            if cell[:2] not in seen:
+                seen.add(cell[:2])
+                yield bound, _Cell(cell.source, cell.hour) if cell[:2] in growing else cell
 
     def _rolled_up(self, ids: list[int] | None, first: int, last: int) -> Iterator[tuple[float, _Cell]]:
-        bound = hours.c[f"max_{self._by}"]
-        query = sa.select(bound, hours.c.source_id, hours.c.period).where(
-            hours.c.period.between(first, last), bound.is_not(None)
-        )
+        table = meta.cells(self._connection, self._where, first, last) if self._where else hours
+        bound = table.c[f"max_{self._by}"]
+        query = sa.select(bound, *table.c["source_id", "period", "scored"]).where(bound.is_not(None))
+        if not self._where:
+            query = query.where(hours.c.period.between(first, last))
         if ids is not None:
-            query = query.where(hours.c.source_id.in_(ids))
+            query = query.where(table.c.source_id.in_(ids))
         # Each round reads from the top again: an offset would miss cells that rose in the meantime.
         for limit in (_CELLS * 8**round for round in itertools.count()):
             rows = self._connection.execute(query.order_by(bound.desc()).limit(limit)).all()
-            yield from ((score, _Cell(source, hour)) for score, source, hour in rows)
+            for score, source, hour, count in rows:
+                cell = _Cell(source, hour)
+                # A rare value's frames are then found without reading the rest of the cell.
+                yield score, cell._replace(left=int(count), peak=score + _ROUNDING) if self._where else cell
             if len(rows) < limit:
                 return
 
@@ -217,34 +264,37 @@ class _Search:
             return []
         # The shorter episodes are dropped after the query instead.
         excluded = heapq.nlargest(_MOST_EXCLUDED, passed, key=lambda episode: episode.frames)
-        values: dict[str, float] = {"source": cell.source, "hour": cell.hour, "page": cell.page}
-        values |= {"since": self._since, "until": self._until}
+        repeated = self._repeats.get(cell.source, Counter()).most_common(_MOST_EXCLUDED)
+        values: dict[str, float] = {
+            "source": cell.source,
+            "hour": cell.hour,
+            "page": min(cell.page, cell.left),
+        }
+        values |= {"since": self._since, "until": self._until, "peak": cell.peak}
+        values |= {f"digest_{n}": digest for n, (digest, _) in enumerate(repeated)}
         if cell.after:
             values |= {"score": cell.after.score, "time": cell.after.time, "id": cell.after.id}
         for n, episode in enumerate(excluded):
             values |= {f"start_{n}": episode.start, f"end_{n}": episode.end}
-        rows = self._connection.execute(
-            _probe(self._by, len(excluded), cell.after is not None, cell.source in self._cameras), values
-        )
+        shape = len(excluded), len(repeated), cell.after is not None, cell.source in self._cameras
+        rows = self._connection.execute(self._probe(self._by, *shape), values)
         return [
-            _Found(cell.source, score, time, frame, _Episode(*episode) if episode[-1] else None)
-            for score, time, frame, *episode in rows
+            _Found(cell.source, score, time, frame, digest, _Episode(*episode) if episode[-1] else None)
+            for score, time, frame, digest, *episode in rows
         ]
 
 
-@functools.cache
-def _probe(by: Ranking, excluded: int, resumed: bool, only_seen: bool) -> Any:
+def _probe(matching: Any, by: Ranking, excluded: int, repeated: int, resumed: bool, only_seen: bool) -> Any:
     """A page of one cell, oddest first, with each frame's episode. It takes longer to build than to run."""
     key, value = frames.c[by, "event_time", "id"], sa.bindparam
     # In disguise, so that the planner walks the index of scores and not that of times.
     time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
     query = (
-        sa.select(*key)
-        .where(
-            frames.c.source_id == value("source"), frames.c.hour == value("hour"), frames.c[by].is_not(None)
-        )
+        sa.select(*key, frames.c.digest)
+        .where(frames.c.source_id == value("source"), frames.c.hour == value("hour"))
         .where(time > value("since"), time <= value("until"))
         .where(*(~time.between(value(f"start_{n}"), value(f"end_{n}")) for n in range(excluded)))
+        .where(*(frames.c.digest != value(f"digest_{n}") for n in range(repeated)), matching)
         .order_by(*(column.desc() for column in key))
         .limit(value("page"))
     )
@@ -253,9 +303,12 @@ def _probe(by: Ranking, excluded: int, resumed: bool, only_seen: bool) -> Any:
     after = sa.tuple_(
         value("score", type_=sa.Double), value("time", type_=Time), value("id", type_=sa.BigInteger)
     )
-    page = (query.where(sa.tuple_(*key) < after) if resumed else query).subquery()
+    page = query.where(sa.tuple_(*key) < after if resumed else frames.c[by] <= value("peak")).subquery()
     return (
         sa.select(page, *episodes.c["started_at", "ended_at", "frames"])
         .outerjoin_from(page, episodes, holding(value("source"), page.c.event_time))
-        .order_by(*(column.desc() for column in page.c))
+        .order_by(*(column.desc() for column in page.c[by, "event_time", "id"]))
     )
+
+
+_plain_probe = functools.cache(functools.partial(_probe, sa.true()))

@@ -9,7 +9,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 
-from oddframe.errors import BaselineError, InputError, StoreError
+from oddframe.errors import BaselineError, FilterError, InputError, StoreError
 from oddframe.store.database import Database
 from oddframe.web import console, probes
 from oddframe.web.access import Access
@@ -18,7 +18,7 @@ from oddframe.web.api.context import Context
 from oddframe.web.api.fields import Problem
 from oddframe.web.gate import Gate, problem
 
-_STATUS: dict[type[Exception], int] = {InputError: 404, BaselineError: 409, StoreError: 503}
+_STATUS: dict[type[Exception], int] = {FilterError: 422, InputError: 404, BaselineError: 409, StoreError: 503}
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     code: {"model": Problem} for code in (400, 401, 403, 404, 413, 422, 503)
 }

@@ -8,10 +8,12 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from oddframe.baselines.verdict import verdict
 from oddframe.detectors.camera.causes import FAULTY, words
 from oddframe.detectors.channels import UNFAMILIAR
+from oddframe.errors import FilterError
 from oddframe.records import Status
-from oddframe.store import frame_detail, picture_search, sources
+from oddframe.store import frame_detail, meta, picture_search, sources
 from oddframe.store.frame_detail import StoredFrame
 from oddframe.store.top import END_OF_TIME, Ranking, top
+from oddframe.text import did_you_mean
 from oddframe.web.api.context import Context, Shared
 from oddframe.web.api.fields import (
     MAX_ID,
@@ -25,9 +27,14 @@ from oddframe.web.api.fields import (
     Time,
     Until,
     next_page,
+    picked,
 )
 
 MAX_RANK = 10_000
+_WHERE = (
+    "Only frames with this value in a stored field, as `app.version=4.2`. "
+    "If it is repeated, each field must have one of the values given for it."
+)
 
 router = APIRouter(tags=["frames"])
 
@@ -64,7 +71,9 @@ class Explained(FrameRow):
 
 class Ranked(Explained):
     episode_frames: int
-    """How many frames it stands for."""
+    """How many frames its episode has."""
+    copies: int
+    """How many of its source's frames in this window have the same pixels, with itself. 1 for a camera's."""
     picture: int | None
     """The frame whose picture shows it: itself, or else the nearest in its episode that shows the same."""
 
@@ -78,10 +87,14 @@ def list_oddest(
     source: Annotated[list[Name], Query(max_length=200, description="Only these sources'.")] = [],  # noqa: B006
     since: Since = None,
     until: Until = None,
-    every_frame: Annotated[bool, Query(description="Not only each episode's oddest.")] = False,
+    where: Annotated[list[str], Query(description=_WHERE)] = [],  # noqa: B006
+    every_frame: Annotated[bool, Query(description="Not one for each episode or set of copies.")] = False,
     offset: Annotated[int, Query(ge=0, le=MAX_RANK, description="How many ranks to pass over.")] = 0,
 ) -> Page[Ranked]:
-    """The oddest frames, one an episode."""
+    """The oddest frames, one for each episode or set of copies.
+
+    Any other parameter is taken for a stored field: `app.version=4.2` is short for `where=app.version=4.2`.
+    """
     with shared.db.read() as connection:
         for name in source:
             sources.named(connection, name)
@@ -92,20 +105,38 @@ def list_oddest(
             names=source or None,
             since=since,
             until=until,
+            where=_filter(request, where, meta.names(connection)),
             every_frame=every_frame,
         )
-        sizes = {each.frame: each.episode_frames for each in ranks[offset : offset + k]}
-        stored = frame_detail.several(connection, sizes)
+        listed = {each.frame: picked(each, "episode_frames", "copies") for each in ranks[offset : offset + k]}
+        stored = frame_detail.several(connection, listed)
         near = picture_search.candidates(connection, stored.values())
     items = []
-    for frame in filter(stored.__contains__, sizes):
+    for frame in filter(stored.__contains__, listed):
         fields = explained(shared, stored[frame])
         picture = shown(shared, fields, near[frame])
-        items.append(
-            Ranked(**fields, episode_frames=sizes[frame], picture=picture.seen.frame_id if picture else None)
-        )
+        items.append(Ranked(**fields, **listed[frame], picture=picture.seen.frame_id if picture else None))
     more = len(ranks) > offset + k and offset + k <= MAX_RANK
     return Page(items=items, next=next_page(request, since, until, offset=offset + k) if more else None)
+
+
+def _filter(request: Request, where: list[str], stored: list[str]) -> meta.Where:
+    found, own = meta.parse(where), [each.alias for each in request.scope["route"].dependant.query_params]
+    for name, value in request.query_params.multi_items():
+        if name in own:
+            continue
+        if name not in stored:
+            advice = did_you_mean(name, [*own, *stored]) or "; /api/fields lists the fields"
+            raise FilterError(f"{name[:100]!r} is neither a parameter nor a stored field{advice}")
+        found.setdefault(name, []).append(value)
+    return found
+
+
+@router.get("/fields")
+def list_fields(shared: Shared) -> Page[str]:
+    """The fields of `meta` that frames have been stored with, by which /api/top can filter."""
+    with shared.db.read() as connection:
+        return Page(items=meta.names(connection))
 
 
 @router.get("/scores")

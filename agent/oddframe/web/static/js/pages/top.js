@@ -11,6 +11,8 @@ import { noSources } from "../states.js";
 const PAGE = 24;
 const USUAL = "24h";
 const RANGES = ["1h", USUAL, "7d", "all"];
+const OWN = ["by", "since", "until", "offset", "source", "where"];
+const typed = { field: null, value: "" };
 
 export async function* topPage({ query, status }) {
   const [by, until, offset] = [
@@ -19,10 +21,15 @@ export async function* topPage({ query, status }) {
     Number(query.get("offset")),
   ];
   const chosen = query.getAll("source");
+  // As in the API, any other name in the address is a field.
+  const loose = [...query].filter(([key]) => !OWN.includes(key));
+  const where = [...query.getAll("where"), ...loose.map((pair) => pair.join("="))];
+  const filtered = (filters) =>
+    changed({ ...Object.fromEntries(loose.map(([key]) => [key, null])), where: filters });
   const load = (from) =>
-    get("/top", { k: PAGE, by, source: chosen, since: from !== "all" && from, until, offset });
+    get("/top", { k: PAGE, by, source: chosen, where, since: from !== "all" && from, until, offset });
   let since = query.get("since") ?? USUAL;
-  let [oddest, { sources }] = await Promise.all([load(since), status]);
+  let [oddest, { sources }, fields] = await Promise.all([load(since), status, get("/fields")]);
   if (!sources.length) return yield noSources();
   const widened = !oddest.items.length && !query.has("since");
   if (widened) oddest = await load((since = "all"));
@@ -36,7 +43,7 @@ export async function* topPage({ query, status }) {
       heading(
         [
           h("h1", null, "Oddest frames"),
-          h("p.muted", null, "Each stands for an episode: a run of frames that show one thing. ", about),
+          h("p.muted", null, "Each stands for its copies, or for a run of a camera's frames that show one thing. ", about),
         ],
         [
           picker(sources, chosen),
@@ -55,9 +62,14 @@ export async function* topPage({ query, status }) {
           ]),
         ],
       ),
+      fields.items.length > 0 && filters(fields.items, where, filtered),
       oddest.items.length
         ? gallery(oddest.items, { by, offset })
-        : nothing("No scored frames in this window. A source that is warming up has none yet."),
+        : nothing(
+            where.length
+              ? "No scored frame in this window has these values."
+              : "No scored frames in this window. A source that is warming up has none yet.",
+          ),
       pager(offset, PAGE, Boolean(oddest.next)),
     ],
   };
@@ -66,6 +78,38 @@ export async function* topPage({ query, status }) {
 function moment(text) {
   if (text === "all") return "the start";
   return text.includes("-") ? clock(seconds(text)) : `${text} ago`;
+}
+
+/** A form that adds a filter, and a button to remove each. */
+function filters(fields, where, filtered) {
+  // Kept here, since each refresh resets the controls.
+  const oninput = ({ target }) => (typed[target.name] = target.value);
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const { field, value } = event.target.elements;
+    const added = `${field.value}=${value.value.trim()}`;
+    value.value = typed.value = "";
+    navigate(filtered([...new Set([...where, added])]));
+  };
+  return h(
+    "form.line",
+    { "aria-label": "Filter by a field", style: { "margin-bottom": "16px" }, oninput, onsubmit },
+    h(
+      "select",
+      { name: "field", "aria-label": "Field" },
+      fields.map((name) => h("option", { value: name, selected: name === typed.field }, name)),
+    ),
+    h("input", { name: "value", value: typed.value, "aria-label": "Value", placeholder: "Value", required: true }),
+    h("button", null, "Filter"),
+    where.map((filter) =>
+      h(
+        "a.button",
+        { href: filtered(where.filter((other) => other !== filter)), title: "Remove this filter" },
+        h("bdi", null, filter.replace("=", " = ")),
+        h("span.muted", { "aria-hidden": "true" }, "×"),
+      ),
+    ),
+  );
 }
 
 function picker(names, chosen) {

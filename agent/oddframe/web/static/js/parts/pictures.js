@@ -36,7 +36,10 @@ export function gallery(frames, { by = "surprise", named = true, offset = 0 } = 
       "a.card.tile",
       { href: `/frames/${frame.frame}` },
       picture(frame.picture, {
-        stamp: frame.picture && frame.picture !== frame.frame && "A neighbouring frame",
+        stamp:
+          frame.copies > 1
+            ? `${frame.copies.toLocaleString("en")} copies`
+            : frame.picture && frame.picture !== frame.frame && "A neighbouring frame",
       }),
       h("span.rank", { title: "Rank" }, offset + index + 1),
       h(
