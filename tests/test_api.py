@@ -85,7 +85,8 @@ def test_queries_give_what_the_commands_print(demo_db):
     listed = rows("top", "--db", demo_db, "-k", 3, "--source", "dock")
     found = oddframe.top(demo_db, 3, source="dock", since="1d")
     assert [dataclasses.asdict(frame)["frame"] for frame in found] == [row["frame"] for row in listed]
-    assert [alert.reason for alert in oddframe.alerts(demo_db, state="firing")] == ["blurred"]
+    firing = oddframe.alerts(demo_db, state="firing")
+    assert sorted(alert.reason for alert in firing) == ["blurred", "orientation changed"]
 
 
 def test_a_time_that_is_a_bare_number_is_refused(tmp_path):

@@ -89,9 +89,13 @@ def test_top_takes_a_window(url):
     assert rows("top", "--db", url, "--since", "1h") == []
 
 
-def test_the_demo_finds_its_two_faults_and_nothing_else(demo_db):
+def test_the_demo_finds_its_two_faults_and_its_drift_and_nothing_else(demo_db):
     found = {(row["source"], row["state"], row["reason"]) for row in rows("alerts", "--db", demo_db)}
-    assert found == {("dock", "firing", "blurred"), ("conveyor", "resolved", "partly covered")}
+    assert found == {
+        ("dock", "firing", "blurred"),
+        ("conveyor", "resolved", "partly covered"),
+        ("shop", "firing", "orientation changed"),
+    }
     assert {row["source"] for row in rows("top", "--db", demo_db, "-k", 2)} == {"dock", "conveyor"}
 
 

@@ -38,7 +38,7 @@ def test_a_newcomer_finds_the_demos_faulty_camera_its_frame_and_the_reason_in_th
     copy = shutil.copy(demo_db.removeprefix("sqlite:///"), tmp_path)
     with Database(f"sqlite:///{copy}") as db:
         page = visit(serve(db))
-        page.locator("a.source-row", has_text="alerting").click()
+        page.locator("a.source-row", has_text="alerting").filter(has_text="dock").click()
         expect(title(page)).to_have_text("dock")
         page.locator("a.tile").first.click()
         expect(title(page)).to_have_text("blurred")

@@ -12,9 +12,10 @@ from oddframe.cli.options import device_option
 from oddframe.cli.output import print_rows
 
 _INTRODUCTION = """\
-Three simulated cameras, drawn by oddframe itself, have been filming for two minutes.
+Three cameras and a shop's uploads, all drawn by oddframe itself, have been running for two minutes.
 Something covered the conveyor's lens for a while, and the dock's has gone out of focus.
-The agent is told none of that: it learns each camera from its first minute, then scores the rest.
+Since an update of the shop's app, most of its photos arrive on their side.
+The agent is told none of that: it learns each source from its first minute, then scores the rest.
 """
 
 
@@ -26,7 +27,7 @@ The agent is told none of that: it learns each camera from its first minute, the
 )
 @device_option
 def command(end: bool, db: str | None, port: int, device: str) -> None:
-    """Run the agent on simulated cameras. Two of them develop a fault."""
+    """Run the agent on simulated cameras and uploads. Two cameras fail, and the uploads drift."""
     click.echo(_INTRODUCTION, err=True)
     start_logging("text")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -45,7 +46,7 @@ def command(end: bool, db: str | None, port: int, device: str) -> None:
                 raise click.ClickException(
                     f"{database.name} already holds sources; the demo needs an empty one"
                 )
-        demo = Demo(database, folder, device)
+        demo = Demo(database, folder / "frames", device)
         demo.replay()
         with database.read() as connection:
             click.echo("\nThe oddest frames, one an episode:")
@@ -60,6 +61,6 @@ def command(end: bool, db: str | None, port: int, device: str) -> None:
             url = resources.enter_context(
                 serving(database, host="127.0.0.1", port=port, token=None, metrics=metrics)
             )
-            click.echo(f"\nThe cameras are live, and the console is at {url}. Ctrl-C ends the demo.")
+            click.echo(f"\nThe sources are live, and the console is at {url}. Ctrl-C ends the demo.")
             with suppress(KeyboardInterrupt):
                 demo.go_live(metrics)

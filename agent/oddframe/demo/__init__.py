@@ -1,1 +1,1 @@
-"""Simulated cameras, and the demo that runs the agent on them."""
+"""Simulated cameras and uploads, and the demo that runs the agent on them."""
