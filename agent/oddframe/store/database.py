@@ -13,6 +13,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from oddframe.errors import StoreError
 from oddframe.store import schema
+from oddframe.store.tables import SCHEMA
+
+# A replica that freezes while it holds the rules' lock must not stop the others for long. It is set for each
+# transaction, since behind a pooler a session's settings would fall to other clients.
+_IDLE_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
+_VIEWS = ("frame_scores", "frame_rejects")
 
 
 class Database:
@@ -33,6 +39,8 @@ class Database:
         if revision != schema.REVISION:
             with self.write() as connection:
                 lock(connection, "schema")
+                if schema.revision(connection) is None:
+                    _check_usable(connection, self.name)
                 schema.upgrade(connection, self.name)
 
     def __enter__(self) -> Self:
@@ -57,8 +65,7 @@ class Database:
     def _transaction(self, sqlite_begin: str) -> Iterator[sa.Connection]:
         try:
             with self._engine.begin() as connection:
-                if self._engine.name == "sqlite":
-                    connection.exec_driver_sql(sqlite_begin)
+                connection.exec_driver_sql(sqlite_begin if self._engine.name == "sqlite" else _IDLE_LIMIT)
                 yield connection
         except sa.exc.DBAPIError as error:
             raise StoreError(f"the database {self.name} failed: {error.orig}") from error
@@ -107,6 +114,25 @@ def greater(left: sa.ColumnElement[Any], right: sa.ColumnElement[Any]) -> sa.Col
     return sa.case((sa.or_(left.is_(None), right > left), right), else_=left)
 
 
+def _check_usable(connection: sa.Connection, name: str) -> None:
+    """Before the first table is made."""
+    if connection.dialect.name == "postgresql":
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding != "UTF8":
+            raise StoreError(
+                f"{name} has the encoding {encoding}, and the names of sources and files need UTF8; "
+                "make a database with CREATE DATABASE oddframe ENCODING 'UTF8' LOCALE 'C' TEMPLATE template0"
+            )
+    catalog = sa.inspect(connection)
+    own = catalog.default_schema_name
+    present = {each.lower() for each in (*catalog.get_table_names(own), *catalog.get_view_names(own))}
+    if taken := sorted(present & {*SCHEMA.tables, *_VIEWS}):
+        raise StoreError(
+            f"{name} holds another program's {', '.join(map(repr, taken))}, and oddframe needs tables of those "
+            "names; give it a database of its own, or on PostgreSQL a role whose search_path is an empty schema"
+        )
+
+
 def _engine(text: str, create: bool) -> sa.Engine:
     forms = "sqlite:///oddframe.db or postgresql://user:password@host/name"
     try:
@@ -118,10 +144,11 @@ def _engine(text: str, create: bool) -> sa.Engine:
     if url.get_backend_name() in ("postgresql", "postgres"):
         # Without these, a server that vanishes holds a connection for hours.
         patience = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
-        url = url.set(drivername="postgresql+psycopg", query=patience | dict(url.query))
+        # Or an SQL_ASCII database would answer in bytes, and fail before it could be told what is wrong.
+        encoding = {"client_encoding": "utf8"}
+        url = url.set(drivername="postgresql+psycopg", query=patience | encoding | dict(url.query))
         engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True)
-        # A replica that freezes while it holds the rules' lock must not stop the others for long.
-        _on_connect(engine, "SET idle_in_transaction_session_timeout = '120s'")
+        sa.event.listen(engine, "connect", _prepare_only_if_direct)
         return engine
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise StoreError(f"--db must name an SQLite file or a PostgreSQL database, like {forms}")
@@ -130,14 +157,21 @@ def _engine(text: str, create: bool) -> sa.Engine:
     engine = sa.create_engine(
         url, connect_args={"timeout": 60, "isolation_level": None}, hide_parameters=True
     )
-    # Offsets are committed on the strength of a commit here, so it must survive a power cut.
-    _on_connect(engine, "PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL")
+    sa.event.listen(engine, "connect", _make_durable)
     return engine
 
 
-def _on_connect(engine: sa.Engine, *statements: str) -> None:
-    @sa.event.listens_for(engine, "connect")
-    def prepare(connection: Any, _: object) -> None:
-        for statement in statements:
-            connection.execute(statement)
-        connection.commit()
+def _prepare_only_if_direct(connection: Any, _: object) -> None:
+    """A pooler may run each transaction in another session, which lacks this one's prepared statements.
+
+    It gives itself away by making up the process id that a client is told when it connects.
+    """
+    if connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
+        connection.prepare_threshold = None
+    connection.commit()
+
+
+def _make_durable(connection: Any, _: object) -> None:
+    """Offsets are committed on the strength of a commit here, so it must survive a power cut."""
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")
