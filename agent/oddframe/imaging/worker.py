@@ -8,7 +8,6 @@ import os
 import pickle
 import signal
 import socket
-import sys
 import threading
 import time
 import warnings
@@ -22,7 +21,7 @@ from oddframe.config.images import ImageSettings
 from oddframe.errors import ImageError, OddframeError
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
-from oddframe.processes import exit_with
+from oddframe.processes import begin_child
 from oddframe.records import Payload
 
 Job: TypeAlias = "tuple[Payload | Path, Preprocessing]"
@@ -119,13 +118,8 @@ class _Channel:
 
 
 def _serve(end: socket.socket, parent: int, settings: ImageSettings) -> None:
-    # A terminal or an init system signals the whole group, and the parent needs its workers to drain.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if sys.platform != "win32":
-        # The model's one thread goes first. On equal terms the workers finish early, and their cores then idle.
-        os.nice(5)
-    exit_with(parent)
+    # The model's one thread goes first. On equal terms the workers finish early, and their cores then idle.
+    begin_child(parent, niceness=5)
     # libpng remarks on every interlaced file, and Pillow on every damaged EXIF block.
     logging.getLogger("imagecodecs").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="PIL")
