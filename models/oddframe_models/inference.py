@@ -1,7 +1,9 @@
 """Scoring images as fast as the device allows."""
 
+import os
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -20,6 +22,8 @@ _CPU_CHUNK = 16
 _KEPT_BYTES = 30 << 20
 _MOST_BITS = 8.0
 _MOST_REPEATS = 0.2
+_LEAST_DRIVERS = {"12": 525, "13": 580}
+"""By CUDA's major version."""
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -33,6 +37,22 @@ def pick_device(name: str = "auto") -> torch.device:
             f"device {name!r} is not there: torch sees {torch.cuda.device_count()} GPUs; use cpu"
         )
     return torch.device(name)
+
+
+def why_no_gpu() -> str | None:
+    """Why "auto" is the CPU, on a machine or in an image that is meant to have a GPU."""
+    # NVIDIA's driver makes the file, and its container runtime reads the variable from an image.
+    expected = Path("/dev/nvidiactl").exists() or "NVIDIA_DRIVER_CAPABILITIES" in os.environ
+    if not expected or torch.cuda.is_available():
+        return None
+    if not torch.version.cuda:
+        return "this build of torch has no CUDA"
+    major = torch.version.cuda.partition(".")[0]
+    driver = f"driver {_LEAST_DRIVERS[major]} or later" if major in _LEAST_DRIVERS else "a driver as new"
+    return (
+        f"torch finds no GPU that it can use; its CUDA {torch.version.cuda} needs NVIDIA's {driver}, "
+        "and a container needs to be given the GPU, as by --gpus all"
+    )
 
 
 class Runner:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import Tensor
 
+from oddframe_models import cudnn
 from oddframe_models.density import SIDE, Assessment, Density
 from oddframe_models.errors import ModelError
 
@@ -90,7 +91,7 @@ class _Graphs:
         graph = torch.cuda.CUDAGraph()
         pool = next((other.pool() for other, _, _ in self._captured.values()), None)
         # TF32 keeps no more digits than float16, and what is left in float32 is there because it needs them.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with cudnn.settings(benchmark=False, tf32=False):
             self._model.assess(
                 inputs
             )  # The libraries choose their kernels on a first call, outside a capture.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from oddframe_models import cudnn
 from oddframe_models.density import Density
 from oddframe_models.schedule import Schedule
 
@@ -39,7 +40,7 @@ class Stepper:
             return float(self._step(batch))
         if self._graph is None:
             self._batch = batch.to(self._device)
-            with torch.cuda.device(self._device), torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            with torch.cuda.device(self._device), cudnn.settings(benchmark=True, tf32=True):
                 if self._taken <= _STEPS_BEFORE_CAPTURE:
                     return float(self._step(self._batch))
                 self._graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]

@@ -13,6 +13,7 @@ from oddframe.errors import BackboneError, BaselineError
 from oddframe.store import baselines
 from oddframe.store.database import Database
 from oddframe.store.sources import Source
+from oddframe_models.inference import why_no_gpu
 
 log = structlog.get_logger()
 
@@ -22,6 +23,8 @@ class Scorers:
 
     def __init__(self, db: Database, device: str) -> None:
         self._db, self.device = db, device
+        if device == "auto" and (reason := why_no_gpu()):
+            log.warning("scoring on the CPU; set --device cpu if that is meant", reason=reason)
         self._loaded: WeakValueDictionary[str, Scorer] = WeakValueDictionary()
         self.lock = threading.RLock()
         """Held while a model runs: scorers share buffers on a GPU."""
