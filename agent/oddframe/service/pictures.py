@@ -1,7 +1,7 @@
 """Picks the frames that someone may look at, and keeps their thumbnails and heat maps.
 
 Those are the frames that `top` could list: each episode's oddest, if that puts it among its source's oddest of
-the last minutes. One calm frame an hour shows what is normal.
+the last minutes. One calm frame an hour shows what is normal. Uploads and parts also get a fair sample.
 """
 
 from __future__ import annotations
@@ -24,8 +24,10 @@ from oddframe.errors import ImageError, StoreError
 from oddframe.imaging.prepare import prepare
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.thumbnail import thumbnail
+from oddframe.imaging.views import resized
 from oddframe.records import Payload, Picture, Score
 from oddframe.rules.episodes import Episode, follow
+from oddframe.service.picture_sample import PictureSample
 from oddframe.service.scorers import Scorers
 from oddframe.store import pictures
 from oddframe.store.database import Database
@@ -86,7 +88,8 @@ class _Shortlist:
             yield from ((due, False) for due in self.due(everything=True))
             self.period, self.rankings = period, (_Ranking(), _Ranking())
         self.episode = follow(self.episode, now, score, candidate.scorer.baseline.reference)
-        episode = self.episode.started_at if self.episode else (candidate.frame_id,)
+        # Copies of one upload take one place.
+        episode = self.episode.started_at if self.episode else (score.digest,)
         self.rankings[0].offer(episode, score.surprise, candidate)
         self.rankings[1].offer(episode, score.scene.s, candidate)
         calm = score.surprise < _NORMAL_UNDER and not (self.episode and self.episode.odd)
@@ -110,6 +113,7 @@ class PictureKeeper:
     def __init__(self, db: Database, scorers: Scorers, settings: Settings) -> None:
         self._db, self._scorers, self._settings = db, scorers, settings
         self._shortlists: dict[int, _Shortlist] = defaultdict(_Shortlist)
+        self._sample = PictureSample(db)
         self._lock = threading.Lock()
         self._swept_at = time.monotonic()
         self._thread = ThreadPoolExecutor(1, "oddframe-pictures")
@@ -120,11 +124,13 @@ class PictureKeeper:
         if not self._settings.pictures.keep:
             return
         with self._lock:
-            chosen = {
-                each.frame_id: (each, normal)
-                for candidate in candidates
-                for each, normal in self._shortlists[candidate.source_id].offer(candidate)
-            }
+            chosen = {}
+            for candidate in candidates:
+                independent = candidate.scorer.baseline.reference.independent
+                if independent and self._sample.takes(candidate.source_id, candidate.event_time):
+                    chosen[candidate.frame_id] = candidate, False
+                for each, normal in self._shortlists[candidate.source_id].offer(candidate):
+                    chosen[each.frame_id] = each, normal
             if sweep := last or time.monotonic() - self._swept_at > _CALM_WAIT:
                 self._swept_at = time.monotonic()
             for shortlist in self._shortlists.values():
@@ -174,4 +180,12 @@ class PictureKeeper:
             )
             if image is not None and not changed:
                 return thumbnail(image, limits, preprocessing.mask)
-        return thumbnail(candidate.views.scene, limits)
+        return thumbnail(_best_view(candidate.views), limits)
+
+
+def _best_view(views: Prepared) -> Payload:
+    """For a frame whose image is gone. The large view is squeezed square, so it gets the frame's shape back."""
+    if views.large is None:
+        return views.scene
+    scale = min(len(views.large) / max(views.width, views.height), 1)
+    return resized(views.large, max(round(views.width * scale), 1), max(round(views.height * scale), 1))
