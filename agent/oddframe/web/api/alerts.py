@@ -1,12 +1,19 @@
-"""Alerts: listing and acknowledging them."""
+"""Alerts: listing and acknowledging them, and what changed in each."""
 
 import time
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request
+from fastapi.responses import HTMLResponse
 
 from oddframe.errors import InputError
+from oddframe.kinds import Kind
+from oddframe.reports.changes.comparison import compare
+from oddframe.reports.changes.file import render
+from oddframe.reports.changes.stored import around_alert
+from oddframe.reports.changes.view import Addresses, view
 from oddframe.store import alerts, frame_detail, picture_search, sources
 from oddframe.store.alerts import StoredAlert
 from oddframe.web.api.context import Context, Shared
@@ -27,6 +34,11 @@ from oddframe.web.api.scores import explained
 
 State = Literal["firing", "resolved"]
 AlertId = Annotated[Name, Path()]
+_ADDRESSES = Addresses(
+    lambda frame: f"/api/frames/{frame.key}/picture",
+    lambda frame: f"/api/frames/{frame.key}/heat",
+    lambda frame: f"/frames/{frame.key}",
+)
 
 router = APIRouter(tags=["alerts"])
 
@@ -39,6 +51,12 @@ class SuspectRow(Shape):
     s: float | None
     picture: int | None
     """The frame itself, where its picture is kept."""
+    reason: str | None = None
+    """A `top_k` report's frames have this and the next three."""
+    message_id: str | None = None
+    meta: dict[str, Any] | None = None
+    copies: int | None = None
+    """How often this very picture came in the report's window."""
 
 
 class AlertRow(Shape):
@@ -66,6 +84,19 @@ class AlertRow(Shape):
     """Its worst frames."""
     picture: int | None
     """The kept picture that shows it best."""
+
+
+class Changes(Shape):
+    kind: Kind
+    """Of the alert's source."""
+    began: Time | None
+    """When the change seems to have begun, which is before the alert fired."""
+    findings: list[str]
+    """A sentence for each measure of the pictures that has moved."""
+    metadata: list[str]
+    """Where the changed frames gather by their stored fields, and which of those have moved."""
+    view: list[Any]
+    """What the console draws. Its form may change with any release."""
 
 
 @router.get("/alerts")
@@ -101,6 +132,26 @@ def get_alert(shared: Shared, alert: AlertId) -> AlertRow:
     return alert_rows(shared, [incident])[0]
 
 
+@router.get("/alerts/{alert}/changes")
+def get_changes(shared: Shared, alert: AlertId) -> Changes:
+    """Its frames against those before it. 404 where it is not about pictures, or no earlier frame is stored."""
+    found = compare(case := around_alert(shared.db, alert, shared.limits))
+    return Changes(
+        kind=case.limits.reference.kind,
+        began=case.after.frames[0].time,
+        findings=found.findings,
+        metadata=found.metadata,
+        view=view(found, _ADDRESSES),
+    )
+
+
+@router.get("/alerts/{alert}/report", response_class=HTMLResponse)
+def get_report(shared: Shared, alert: AlertId) -> HTMLResponse:
+    """The same as one HTML file, as `oddframe report --alert` writes it."""
+    page = render(compare(around_alert(shared.db, alert, shared.limits)))
+    return HTMLResponse(page, headers={"content-disposition": 'attachment; filename="oddframe-report.html"'})
+
+
 @router.post("/alerts/{alert}/acknowledge")
 def acknowledge_alert(shared: Shared, alert: AlertId) -> AlertRow:
     """Show others that someone is on it. It goes on firing until its fault ends."""
@@ -128,9 +179,7 @@ def alert_rows(shared: Context, incidents: Sequence[StoredAlert]) -> list[AlertR
         alert = incident.alert
         frames = [
             SuspectRow(
-                frame=each.frame_id,
-                **picked(each, "source", "event_time", "surprise", "s"),
-                picture=each.frame_id if each.frame_id in kept else None,
+                frame=each.frame_id, picture=each.frame_id if each.frame_id in kept else None, **asdict(each)
             )
             for each in alert.frames
         ]

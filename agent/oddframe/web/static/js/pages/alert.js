@@ -5,13 +5,14 @@ import { h } from "../dom.js";
 import { at, fixed, iso, now, seconds } from "../format.js";
 import { accept, acknowledge, mute, notices, retire, rollBack } from "../parts/actions.js";
 import { lasting, standing, title } from "../parts/alerts.js";
+import { changes } from "../parts/changes.js";
 import { dotted, heading, list, name, pill, section } from "../parts/layout.js";
 import { comparison, gallery } from "../parts/pictures.js";
 import { margins, timelineChart } from "../parts/timeline.js";
 
 const LEAST_MARGIN = 45;
 // No baseline would make these go away.
-const NOT_ABOUT_LOOKS = ["silent", "rejects", "top_k"];
+const NOT_ABOUT_LOOKS = ["silent", "rejects", "top_k", "disk"];
 
 export async function* alertPage({ id }) {
   const alert = await get(`/alerts/${id}`);
@@ -19,11 +20,15 @@ export async function* alertPage({ id }) {
   const shown = alert.picture ?? alert.frames[0]?.frame;
   const about = alert.source_id && !report ? `/sources/${alert.source_id}` : null;
   const source = about && (await get(about));
-  const [timeline, frame, normals] = await Promise.all([
+  const looks = !NOT_ABOUT_LOOKS.includes(alert.kind);
+  const [timeline, frame, normals, changed] = await Promise.all([
     source && around(alert, source),
     shown && !report ? get(`/frames/${shown}`).catch(unlessExpired) : null,
     source && get("/baselines", { source: source.name }),
+    source && looks && changes(alert),
   ]);
+  // One upload says little of a drift among many, whereas a camera's frame or a part shows its fault.
+  const crowd = alert.kind === "drift" && changed?.kind === "uploads";
   const story = dotted(
     lasting(alert),
     [report ? "at " : alert.resolved_at ? "from " : "since ", at(alert.started_at)],
@@ -43,13 +48,15 @@ export async function* alertPage({ id }) {
         source && [
           acknowledge(alert),
           mute(source),
-          !alert.resolved_at && !NOT_ABOUT_LOOKS.includes(alert.kind) && accept(source),
+          !alert.resolved_at && looks && accept(source),
           rollBack(source, normals.items),
           retire(source),
+          changed?.save,
         ],
       ),
       h("div.stack", null, source && notices(source)),
-      frame?.status === "scored" && comparison(frame, "During the alert"),
+      !crowd && frame?.status === "scored" && comparison(frame, "During the alert"),
+      changed?.sections,
       source &&
         section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline)),
       alert.frames.length > 0 &&
