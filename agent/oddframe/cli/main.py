@@ -10,7 +10,7 @@ from oddframe.errors import OddframeError
 from oddframe.text import printable
 
 _MODULES = [
-    *("demo", "fit", "score", "evaluate", "sample", "explain"),
+    *("demo", "simulate", "fit", "score", "evaluate", "sample", "explain"),
     *("send", "inspect", "run", "serve"),
     *("top", "alerts", "sources", "retire", "baselines", "backtest", "test_alert"),
 ]
