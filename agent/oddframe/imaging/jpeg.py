@@ -12,7 +12,7 @@ import simplejpeg
 from PIL import Image
 
 from oddframe.errors import ImageError
-from oddframe.imaging.pixels import Decoded, check_size, exif_orientation, scaled
+from oddframe.imaging.pixels import Decoded, check_size, exif_orientation, is_large, scaled
 
 _MARKER = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -28,7 +28,8 @@ _DAMAGE = re.compile("premature end|bad (huffman|arithmetic) code|instead of RST
 _KEPT_ZEROS = 2
 
 
-def read_jpeg(data: bytes, max_pixels: int) -> Decoded:
+def read_jpeg(data: bytes, max_pixels: int, *, halve: bool = False) -> Decoded:
+    """With `halve`, libjpeg halves a large frame where it can, which saves a quarter of its time."""
     data = data[data.index(b"\xff\xd8") :]
     header, orientation, scan = None, None, None
     for marker, start, end in _segments(data):
@@ -42,8 +43,10 @@ def read_jpeg(data: bytes, max_pixels: int) -> Decoded:
             break
     if header is None or scan is None:
         raise ImageError("it is truncated: the data stops before the pixels")
-    bits, _, _, channels = header
-    samples = _strictly(data, channels) if data.rfind(_END, scan) > 0 else None
+    bits, height, width, channels = header
+    factor = 2 if halve and channels != 4 and is_large(width, height) else 1
+    size = -(-width // factor), -(-height // factor)
+    samples = _strictly(data, channels, *size) if data.rfind(_END, scan) > 0 else None
     if samples is None:
         data = _scans(data, scan) + _END
         # libjpeg tells only of its first warning. If what follows the data changes the picture, the data ran out.
@@ -51,16 +54,27 @@ def read_jpeg(data: bytes, max_pixels: int) -> Decoded:
         samples = imagecodecs.jpeg8_decode(data)
         if not np.array_equal(samples, imagecodecs.jpeg8_decode(data[:-2] + _FILLER + _END)):
             raise ImageError("it is truncated: the data stops before the last pixel")
+        if factor > 1 and bits == 8:
+            # Padding that libjpeg warns of must not change a frame's scores.
+            samples = np.asarray(_drafted(data, width // factor, height // factor))
     if channels == 4:
         # Pillow knows which writers store their inks inverted.
-        samples = np.asarray(Image.open(io.BytesIO(data), formats=["JPEG"]).convert("RGB"))
-    return Decoded(scaled(samples, bits) if 8 < bits < 16 else samples, orientation)
+        samples = np.asarray(_drafted(data, width, height).convert("RGB"))
+    halved_from = None if samples.shape[:2] == (height, width) else (width, height)
+    return Decoded(scaled(samples, bits) if 8 < bits < 16 else samples, orientation, halved_from)
 
 
-def _strictly(data: bytes, channels: int) -> Any:
+def _drafted(data: bytes, width: int, height: int) -> Image.Image:
+    image = Image.open(io.BytesIO(data), formats=["JPEG"])
+    image.draft(None, (width, height))
+    return image
+
+
+def _strictly(data: bytes, channels: int, width: int, height: int) -> Any:
     """None if libjpeg stopped at something that may be harmless."""
     try:
-        return simplejpeg.decode_jpeg(data, "GRAY" if channels == 1 else "RGB", strict=True)
+        space = "GRAY" if channels == 1 else "RGB"
+        return simplejpeg.decode_jpeg(data, space, min_width=width, min_height=height, strict=True)
     except ValueError as error:
         if _DAMAGE.search(str(error)):
             raise ImageError(f"it is truncated or corrupt ({error})") from None

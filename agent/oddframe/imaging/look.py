@@ -67,7 +67,8 @@ class Look(NamedTuple):
         return cls(**load(stored))
 
 
-def look_of(pixels: NDArray[np.uint8]) -> Look:
+def look_of(pixels: NDArray[np.uint8], size: tuple[int, int] | None = None) -> Look:
+    """`size` is the frame's, if the pixels have been halved."""
     small = resized(pixels, 2 * CELL * COLUMNS, 2 * CELL * ROWS, gap=1)
     colours = small.astype(np.float32)
     grey_256 = colours @ _THIRDS
@@ -85,7 +86,7 @@ def look_of(pixels: NDArray[np.uint8]) -> Look:
         pattern=_pattern(grey_128),
         colours=resized(small, 4 * COLUMNS, 4 * ROWS, gap=1),
         measures=np.log2(measures + _FAINT_LEVELS).astype(np.float16),
-        size=np.array(pixels.shape[1::-1], np.int32),
+        size=np.array(size or pixels.shape[1::-1], np.int32),
     )
 
 
@@ -143,22 +144,29 @@ def _tile_measures(pixels: NDArray[np.uint8]) -> Floats:
 
     height, width, _ = pixels.shape
     windows = sliding_window_view(pixels, (_TILE, _TILE, 3))
-    tiles = windows[starts(height, ROWS)[:, None], starts(width, COLUMNS), 0].astype(np.float32)
-    grey, warmth = tiles @ _THIRDS, tiles[..., 0] - tiles[..., 2]
-    lines = np.concatenate([grey, grey.mT], axis=2)
-    steps = lines[..., 1:] - lines[..., :-1]
-    bends = steps[..., 1:] - steps[..., :-1]
-    sizes = np.abs(steps)
-    by_place = sizes.mean(axis=2)
-    sums = lines[..., ::4] + lines[..., 1::4] + lines[..., 2::4] + lines[..., 3::4]
+    tiles = windows[starts(height, ROWS)[:, None], starts(width, COLUMNS), 0].reshape(-1, _TILE, _TILE, 3)
+    # As (row, column, tile), so that differences run over long stretches of memory.
+    red, green, blue = np.ascontiguousarray(tiles.transpose(3, 1, 2, 0)).astype(np.int16)
+    # Whole numbers are quicker, so these are three times the grey level.
+    grey, warmth = red + green + blue, red - blue
+    lines = np.concatenate([grey.swapaxes(0, 1), grey], axis=1)
+    steps = np.diff(lines, axis=0)
+    bends, sizes = np.diff(steps, axis=0), np.abs(steps)
+    sums = lines[::4] + lines[1::4] + lines[2::4] + lines[3::4]
     measures = [
-        np.abs(bends).mean(axis=(2, 3)),
-        np.abs(np.diff(sums)).mean(axis=(2, 3)) / 4,
-        np.abs(np.diff(bends[:, :, :_TILE], 2, axis=2)).mean(axis=(2, 3)),
-        np.abs(warmth[..., 2:, :] - warmth[..., :-2, :]).mean(axis=(2, 3)),
-        by_place[..., 15],
-        by_place[..., 7::16].mean(axis=2),
-        by_place[..., 1::4].mean(axis=2),
-        (sizes > 0.2).mean(axis=(2, 3), dtype=np.float32),
+        _mean_size(bends) / 3,
+        _mean_size(np.diff(sums, axis=0)) / 12,
+        _mean_size(np.diff(bends[:, :_TILE], 2, axis=1)) / 3,
+        _mean_size(warmth[2:] - warmth[:-2]),
+        _mean_size(sizes[15]) / 3,
+        _mean_size(sizes[7::16]) / 3,
+        _mean_size(sizes[1::4]) / 3,
+        _mean_size(sizes > 0),
     ]
-    return np.array(measures, np.float32)
+    return np.array(measures, np.float32).reshape(-1, ROWS, COLUMNS)
+
+
+def _mean_size(values: NDArray[np.int16] | Cells) -> Floats:
+    """Of each tile, which is the last axis."""
+    sizes = np.abs(values).reshape(-1, values.shape[-1]).astype(np.float32)
+    return np.full(len(sizes), 1 / len(sizes), np.float32) @ sizes

@@ -8,6 +8,10 @@ from PIL import ExifTags, Image
 
 from oddframe.errors import ImageError
 
+ON_ITS_SIDE = (5, 6, 7, 8)
+"""The EXIF orientations that swap width and height."""
+_HALVED_PIXELS, _HALVED_SIDE = 1280 * 960, 256
+"""A frame this large is scored at half its width and height. At a quarter, JPEG's blocks would not show."""
 _TWELVE_BITS = 4095
 
 
@@ -16,6 +20,8 @@ class Decoded(NamedTuple):
 
     samples: NDArray[Any]
     orientation: object = None
+    halved_from: tuple[int, int] | None = None
+    """The file's width and height, if the reader has halved them."""
 
 
 def check_size(width: int, height: int, max_pixels: int) -> None:
@@ -53,13 +59,29 @@ def scaled(samples: NDArray[Any], bits: int) -> NDArray[np.uint8]:
     return np.asarray(np.minimum(top, 255, out=top), np.uint8)
 
 
+def is_large(width: int, height: int) -> bool:
+    return width * height >= _HALVED_PIXELS and min(width, height) >= _HALVED_SIDE
+
+
+def halved(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A large frame as the means of its squares of four, much as JPEG's decoder gives it. Any other as it is."""
+    if not is_large(*pixels.shape[:2]):
+        return pixels
+    return as_rgb(np.asarray(Image.fromarray(pixels[..., 0] if is_grey(pixels) else pixels).reduce(2)))
+
+
+def is_grey(pixels: NDArray[np.uint8]) -> bool:
+    """As `as_rgb` gives it: one plane that stands for all three."""
+    return pixels.strides[2] == 0
+
+
 def upright(pixels: NDArray[np.uint8], orientation: object) -> NDArray[np.uint8]:
     """Turned as an EXIF orientation says. A value outside 1 to 8 means none."""
     if orientation not in range(2, 9):
         return pixels
     # NumPy moves whole pixels several times as fast as it moves their three bytes.
     whole = np.ascontiguousarray(pixels).view("V3")
-    if orientation in (5, 6, 7, 8):
+    if orientation in ON_ITS_SIDE:
         whole = whole.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
         whole = whole[:, ::-1]

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from oddframe.config.images import COMPRESSORS, ImageSettings
 from oddframe.errors import ImageError
 from oddframe.imaging.compressors import codecs
-from oddframe.imaging.decode import decode
+from oddframe.imaging.decode import read_picture
 from oddframe.imaging.look import look_of
+from oddframe.imaging.pixels import halved
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.tile_statistics import measure
@@ -49,8 +50,9 @@ def compress(frames: Sequence[tuple[Prepared, Preprocessing]]) -> None:
     for name in COMPRESSORS:
         for frame, preprocessing in frames:
             if name in preprocessing.compressors:
-                codec, views = codecs(preprocessing.wavelets)[name], _views(frame.scene, frame.detail)
-                frame.lengths[:, preprocessing.compressors.index(name)] = list(map(codec.length, views))
+                codec, column = codecs(preprocessing.wavelets)[name], preprocessing.compressors.index(name)
+                views = _views(frame.scene, None if name in preprocessing.not_on_detail else frame.detail)
+                frame.lengths[: len(views), column] = list(map(codec.length, views))
 
 
 def _viewed(
@@ -58,10 +60,11 @@ def _viewed(
 ) -> Prepared | ImageError:
     """With its lengths still to be filled in."""
     try:
-        pixels = masked(decode(image, settings, preprocessing.bit_depth), preprocessing.mask)
+        picture = read_picture(image, settings, preprocessing.bit_depth, halve=preprocessing.halve)
     except ImageError as error:
         # Its traceback would keep the frame's pixels alive until the end of the chunk.
         return ImageError(str(error))
+    pixels, size = masked(picture.pixels, preprocessing.mask), (picture.width, picture.height)
     scene = resized(pixels)
     detail = detail_view(pixels, preprocessing.mask) if preprocessing.detail else None
     views = _views(scene, detail)
@@ -70,11 +73,12 @@ def _viewed(
         detail=detail,
         lengths=np.full((len(views), len(preprocessing.compressors)), np.nan, np.float32),
         tile_statistics=measure(pixels, scene, preprocessing.mask),
-        width=pixels.shape[1],
-        height=pixels.shape[0],
+        width=picture.width,
+        height=picture.height,
         digest=int.from_bytes(sha256(b"".join(view.tobytes() for view in views)).digest()[:8], signed=True),
         large=large_view(pixels, preprocessing.large) if preprocessing.large else None,
-        look=look_of(pixels) if preprocessing.look else None,
+        # A camera's looks outlast its baselines, so they are taken alike under all of them.
+        look=look_of(pixels if preprocessing.halve else halved(pixels), size) if preprocessing.look else None,
     )
 
 

@@ -21,7 +21,7 @@ class Prepared:
     scene: NDArray[np.uint8]
     detail: NDArray[np.uint8] | None
     lengths: NDArray[np.float32]
-    """Bits per dimension: a row for the scene, one for the detail if any, and a column a compressor."""
+    """Bits per dimension: a row for the scene, one for the detail if any, and a column a compressor or NaN."""
     tile_statistics: NDArray[np.float32]
     width: int
     height: int

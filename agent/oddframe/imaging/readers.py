@@ -48,7 +48,7 @@ def _tiff(data: bytes, max_pixels: int) -> Decoded:
         raise ImageError(f"it has {channels} bands; send one, or three as RGB")
     plain = tags.get(Tag.PhotometricInterpretation) in (_BLACK_IS_ZERO, _RGB)
     if bits < 16 or not plain or tags.get(Tag.ExtraSamples) == _PREMULTIPLIED:
-        samples, orientation = _pillow("TIFF", data, max_pixels)
+        samples, orientation, _ = _pillow("TIFF", data, max_pixels)
         return Decoded(scaled(samples, bits) if 8 < bits < 16 else samples, orientation)
     samples = imagecodecs.tiff_decode(data)
     if channels > 1 and tags.get(Tag.PlanarConfiguration) == _SEPARATE_PLANES:

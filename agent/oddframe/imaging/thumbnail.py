@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from oddframe.config.images import Box, ImageSettings
-from oddframe.imaging.decode import decode
+from oddframe.imaging.decode import read_picture
 from oddframe.imaging.views import masked, resized
 from oddframe.records import Payload
 
@@ -20,7 +20,7 @@ _LOSSLESS_UP_TO = 64
 
 def thumbnail(image: Payload | Path, settings: ImageSettings, mask: Sequence[Box] = ()) -> bytes:
     """A JPEG, or a PNG for a tiny frame. It keeps none of the masked pixels or of the file's metadata."""
-    pixels = masked(decode(image, settings, settings.bit_depth), mask)
+    pixels = masked(read_picture(image, settings, settings.bit_depth, halve=True).pixels, mask)
     height, width, _ = pixels.shape
     scale = min(LONG_SIDE / max(height, width), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from oddframe.config.images import Box
+from oddframe.imaging.pixels import is_grey
 from oddframe.imaging.prepared import SIDE
 
 DETAIL_FROM = 64
@@ -26,7 +27,7 @@ def masked(pixels: NDArray[np.uint8], mask: Sequence[Box]) -> NDArray[np.uint8]:
     """A copy with the boxes painted grey, so that nothing later can depend on what they held."""
     if not mask:
         return pixels
-    painted = (pixels[..., :1] if _is_grey(pixels) else pixels).copy()
+    painted = (pixels[..., :1] if is_grey(pixels) else pixels).copy()
     for rows, columns in _covered(pixels.shape[0], pixels.shape[1], mask):
         painted[rows, columns] = _MASK_GREY
     return np.broadcast_to(painted, pixels.shape)
@@ -43,7 +44,7 @@ def resized(
     rows, columns, _ = pixels.shape
     if (rows, columns) == (height, width):
         return np.array(pixels, order="C")
-    grey = _is_grey(pixels)
+    grey = is_grey(pixels)
     plane = pixels[..., 0] if grey else pixels
     band = min(max(rows // (height * gap), 1), _MOST_ROWS)
     image = Image.fromarray(_banded(plane, band)).resize(
@@ -58,14 +59,9 @@ def large_view(pixels: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
 
 
 def detail_view(pixels: NDArray[np.uint8], mask: Sequence[Box] = ()) -> NDArray[np.uint8] | None:
-    """A 4×4 grid of 8×8 tiles at native resolution, each of which is one JPEG block."""
+    """A 4×4 grid of 8×8 tiles that are not resized, each on the grid of JPEG's blocks."""
     places = _tile_places(*pixels.shape[:2], tuple(mask))
     return None if places is None else pixels[places]
-
-
-def _is_grey(pixels: NDArray[np.uint8]) -> bool:
-    """As the decoder gives it: one plane that stands for all three."""
-    return pixels.strides[2] == 0
 
 
 def _banded(pixels: NDArray[np.uint8], band: int) -> NDArray[np.uint8]:

@@ -32,7 +32,9 @@ _START_TRIES = 3
 _ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
     # libjxl makes thousands of small allocations for a view, and glibc by default keeps seven of a size at hand.
-    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=4096:" + os.environ.get("GLIBC_TUNABLES", ""),
+    # It would also hand a frame's memory back to the system, and fault it in again for the next.
+    "GLIBC_TUNABLES": f"glibc.malloc.tcache_count=4096:glibc.malloc.mmap_threshold={32 << 20}:"
+    f"glibc.malloc.trim_threshold={64 << 20}:" + os.environ.get("GLIBC_TUNABLES", ""),
 }
 _HUNG_UP = (EOFError, OSError, pickle.UnpicklingError)
 

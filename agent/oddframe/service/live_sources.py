@@ -282,6 +282,9 @@ class LiveSources:
                 with self._db.read() as connection:
                     for row in self._samples.oldest(connection, source.id, _GUESS_AT[-1], source.attempt):
                         live.guess.add(Prepared.from_bytes(row.content), row.event_time)
+                        # A warm-up that an earlier release began goes on as it was, or its frames would be lost.
+                        begun = Preprocessing.model_validate_json(row.preprocessing)
+                        live.preprocessing = live.preprocessing.as_thrifty_as(begun)
         live.attempt = source.attempt
 
     def _follow_camera(self, live: LiveSource, source: Source, revisions: Mapping[Key, int]) -> None:

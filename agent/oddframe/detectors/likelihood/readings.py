@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ def _statistics(views: Sequence[tuple[Runner, NDArray[np.uint8], NDArray[np.floa
     clipped = np.stack([(levels == end).view(np.uint8).sum(1, np.uint16) for end in (0, 255)], 1)
     statistics = [
         assessment.nll[:, None],
-        torch.from_numpy(lengths),
+        torch.from_numpy(lengths).nan_to_num(),
         decorrelate(torch.from_numpy(sums)) / (64 * _PIXELS),
         torch.from_numpy(np.sqrt(0.001 + clipped / (3 * _PIXELS))),
         assessment.statistics,
@@ -96,7 +97,10 @@ def as_scores(
     codes: Mapping[int, bytes],
 ) -> list[Score]:
     def view(nll: float, lengths: NDArray[np.float32]) -> ViewScore:
-        return ViewScore(nll, dict(zip(compressors, lengths.tolist(), strict=True)))
+        return ViewScore(
+            nll,
+            {name: bits for name, bits in zip(compressors, lengths.tolist(), strict=True) if not isnan(bits)},
+        )
 
     signals = rounded(np.reshape(list(channels.values()), (-1, len(frames))).T)
     columns = readings.scene[:, 0], readings.detail[:, 0], readings.detailed, surprise, signals
