@@ -2,9 +2,11 @@
 
 import os
 import resource
+import shlex
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import numpy as np
@@ -12,13 +14,14 @@ import torch
 
 import oddframe
 from benchmarks import cameras_alibi
-from benchmarks.speed_inputs import HD, INPUTS, MEDIUM, SMALL
+from benchmarks.speed_inputs import HD, INPUTS, MEDIUM, SMALL, Input
 from benchmarks.speed_rig import Cost, Rig
 from benchmarks.speed_stages import cost, cpu_seconds, papers_pipeline, plain_decode, scoring_alone, stages
 from benchmarks.tables import markdown
 from oddframe.config.settings import Settings
 from oddframe.rules.backtest import backtest
 from oddframe.store import observations
+from oddframe.store.database import Database
 from tests.support import command
 from tests.support.agents import write_files
 from tests.support.data import image_set
@@ -41,7 +44,7 @@ def compared(first, second, rounds=5):
     return np.median(firsts / seconds), np.median(seconds)
 
 
-def targets(address, alibi):
+def targets(address, options):
     """Work; Target; Measured"""
     with Rig(address, SMALL) as rig:
 
@@ -52,7 +55,7 @@ def targets(address, alibi):
         yield "Kafka to SQLite, 32×32 PNG", "≥ 500 a CPU-second", f"{1 / one.cpu:.0f}"
         share, _ = compared(rate, lambda: 1 / scoring_alone(SMALL), 3)
         yield "against scoring alone", "≥ 75%", f"{share:.0%}"
-        if alibi:
+        if options.alibi:
             sets = image_set("cifar10_train")[:1000], image_set("cifar10_test")[:1500]
             ratio, peer = compared(rate, lambda: cameras_alibi.rate(*sets))
             yield "against alibi-detect's online MMD alone", "≥ 2×", f"{ratio:.2f}× its {peer:.0f}"
@@ -74,12 +77,6 @@ def targets(address, alibi):
     with Rig(address, SMALL, cores=cores[:1]) as single, Rig(address, SMALL, cores=cores[:2]) as double:
         ratio, _ = compared(lambda: single.push(messages).wall, lambda: double.push(messages).wall)
         yield "Two cores", "≥ 1.7× one", f"{ratio:.2f}×"
-    with Rig(address, HD) as rig:
-        ratio, floor = compared(lambda: rig.push(HD.usual).cpu, lambda: plain_decode(HD))
-        yield "1080p JPEG to stored row", "≤ 1.3× a plain decode", f"{ratio:.2f}× its {ms(floor)} ms"
-    with Rig(address, HD, cameras=40) as rig, rig.watching_memory():
-        rig.push(4 * HD.usual)
-        yield "Memory, 40 sources of 1080p", "≤ 1.5 GB", f"{rig.peak_memory / 1e9:.2f} GB"
 
 
 def inputs(address, _):
@@ -99,14 +96,27 @@ def inputs(address, _):
         )
 
 
-def cameras(address, _):
-    """40 sources of; Backlog, CPU ms; Frames a second, live; Live, CPU ms; Median wait, ms; p99, ms"""
-    for kind, rate in ((MEDIUM, 200), (HD, 80)):
-        with Rig(address, kind, cameras=40) as rig:
-            backlog = typical(rig, kind.usual).cpu
+def cameras(address, options):
+    """Camera; Work; Target; Measured"""
+    for kind in options.cameras:
+        with Rig(address, kind) as rig:
+            ratio, floor = compared(lambda: rig.push(kind.usual).cpu, lambda: plain_decode(kind))  # noqa: B023
+        yield kind.name, "A backlog, to stored rows", "≤ 1.2× a decode", f"{ratio:.2f}× its {ms(floor)} ms"
+    kind, costs = options.cameras[0], []
+    for name, each in [("this release", command.COMMAND), *options.peers]:
+        with Rig(address, kind, cameras=40, command=each) as rig:
             # Long enough for the calm frames' pictures to come due twice.
-            cpu, waits = rig.live(rate, seconds=60)
-        yield kind.name, ms(backlog), rate, ms(cpu), *map(ms, np.quantile(waits, (0.5, 0.99)))
+            cpu, waits = rig.live(80, seconds=60)
+        costs.append(cpu)
+        measured = f"{ms(cpu)} ms a frame ({cpu / costs[0]:.2f}×); p99 {ms(np.quantile(waits, 0.99))} ms"
+        yield kind.name, f"40 live at 2 frames a second, {name}", "half of 0.1.1's", measured
+    with Rig(address, kind, cameras=40) as rig, rig.watching_memory():
+        rig.push(4 * kind.usual)
+        yield kind.name, "Memory, 40 sources", "≤ 1.5 GB", f"{rig.peak_memory / 1e9:.2f} GB"
+    with Rig(address, MEDIUM, cameras=40, learn=True) as rig:
+        stored, fitted = rig.learn(Settings().learn.frames)
+    measured = f"{fitted - stored:.0f} s after the last frame, which took {stored:.0f} s"
+    yield MEDIUM.name, "40 new cameras, until all have a baseline", "≤ 60 s", measured
 
 
 def interfaces(address, _):
@@ -124,8 +134,9 @@ def _agents(address, kind, sizes):
     with Rig(None, kind) as rig:
         yield "`run --folder`", f"{rig.start_up:.1f}", *(rig.push(size).cpu for size in sizes)
     with Rig(address, kind) as rig:
-        runs = [(rig.push(size).cpu, _whole("top", "--db", rig.db.url)[1]) for size in sizes]
-        seen = list(observations.stored(rig.db, "cam-0"))
+        runs = [(rig.push(size).cpu, _whole("top", "--db", rig.url)[1]) for size in sizes]
+        with Database(rig.url) as db:
+            seen = list(observations.stored(db, "cam-0"))
     yield "`run --kafka`", f"{rig.start_up:.1f}", *(cpu for cpu, _ in runs)
 
     def rules(size):
@@ -172,12 +183,26 @@ PARTS = {part.__name__: part for part in (targets, inputs, cameras, interfaces)}
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
 @click.option("--alibi", is_flag=True, help="Also time alibi-detect, installing it in a venv of its own.")
-def main(parts, alibi):
+@click.option(
+    "--footage",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    multiple=True,
+    help="A folder of a real camera's JPEGs, in place of a simulated one. May be repeated.",
+)
+@click.option(
+    "--peer", "peers", type=(str, str), multiple=True, metavar="NAME COMMAND", help="Another oddframe."
+)
+def main(parts, alibi, footage, peers):
+    options = SimpleNamespace(
+        alibi=alibi,
+        cameras=list(map(Input.of, footage)) or [HD],
+        peers=[(name, shlex.split(line)) for name, line in peers],
+    )
     torch.set_num_threads(1)
     with broker() as address:
         for name in parts or PARTS:
             columns = PARTS[name].__doc__.split("; ")
-            rows = [dict(zip(columns, row, strict=True)) for row in PARTS[name](address, alibi)]
+            rows = [dict(zip(columns, row, strict=True)) for row in PARTS[name](address, options)]
             print(f"### {name.title()}\n\n{markdown(rows)}", flush=True)
 
 

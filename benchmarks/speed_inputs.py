@@ -2,7 +2,9 @@
 
 import base64
 import functools
+import io
 import json
+from pathlib import Path
 from typing import NamedTuple
 
 import imagecodecs
@@ -24,14 +26,21 @@ class Input(NamedTuple):
     usual: int
     """How many messages one measurement takes."""
     as_json: bool = False
+    folder: Path | None = None
+    """Of a real camera's JPEGs."""
+
+    @classmethod
+    def of(cls, folder):
+        size = Image.open(io.BytesIO(_footage(folder)[0])).size
+        return cls(f"{folder.name}, {size[0]}×{size[1]}", size, 400, folder=folder)
 
     @property
     def images(self):
-        return _images(self.size)
+        return _footage(self.folder) if self.folder else _images(self.size)
 
     @property
     def baseline(self):
-        return _baseline(self.size)
+        return _baseline(Input("", self.size, 0, folder=self.folder))
 
     def plain_decode(self, image):
         return (imagecodecs.png_decode if self.size == (32, 32) else imagecodecs.jpeg8_decode)(image)
@@ -63,10 +72,7 @@ def _as_json(image):
 
 @functools.cache
 def _images(size):
-    """CIFAR-10, or a simulated camera at this size with sensor noise, at JPEG quality 85.
-
-    The counts are prime, or each of 40 sources would see the same few frames again and again, and be frozen.
-    """
+    """CIFAR-10, or a simulated camera at this size with sensor noise, at JPEG quality 85."""
     if size == (32, 32):
         return pngs(image_set("cifar10_test")[:3989])
     camera, rng = Camera("road"), np.random.default_rng(0)
@@ -85,8 +91,15 @@ def _images(size):
 
 
 @functools.cache
-def _baseline(size):
-    normal = list(image_set("cifar10_train")[:10_000]) if size == (32, 32) else _images(size)
+def _footage(folder):
+    """Forwards and then backwards, so that it loops without a jump."""
+    frames = [path.read_bytes() for path in sorted(folder.glob("*.jpg"))[:150]]
+    return frames + frames[-2:0:-1]
+
+
+@functools.cache
+def _baseline(kind):
+    normal = list(image_set("cifar10_train")[:10_000]) if kind.size == (32, 32) else kind.images
     return fit_images(normal, ImageSettings(), device="cpu")
 
 

@@ -52,9 +52,13 @@ def stages(kind):
     frames = prepare_all(jobs, ImageSettings())
     views = [view for frame in frames for view in (frame.scene, frame.detail) if view is not None]
     prepare = cost(lambda: prepare_all(jobs, ImageSettings()), len(images))
-    pool = codecs(kind.baseline.preprocessing.wavelets).values()
-    compress = cost(lambda: [list(map(codec.length, views)) for codec in pool], len(images))
-    encode = cost(lambda: [list(map(codec.encode, views)) for codec in pool], len(images))
+    how = kind.baseline.preprocessing
+    pool = [
+        (codec, [frame.scene for frame in frames] if name in how.not_on_detail else views)
+        for name, codec in codecs(how.wavelets).items()
+    ]
+    compress = cost(lambda: [list(map(codec.length, own)) for codec, own in pool], len(images))
+    encode = cost(lambda: [list(map(codec.encode, own)) for codec, own in pool], len(images))
     with FlopCounterMode(display=False) as counter:
         scorer.score(frames[:8])
     return {

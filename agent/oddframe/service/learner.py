@@ -220,6 +220,8 @@ class Learner:
             "features": learn.features,
             "device": device,
             "kind": kind,
+            # A site's cameras all come due together, and their frames wait to be scored.
+            "brief": not source.baselines,
         }
         self._process = self._process or side_process()
         fitting = self._process.submit(fit_samples, rows, options | self._options(source))

@@ -59,11 +59,13 @@ def fit(
     semantic: str | None = None,
     features: bool = False,
     kind: Kind | None = None,
+    brief: bool = False,
     progress: Progress | None = None,
 ) -> Baseline:
     """`frames` are in time order. `semantic` names a backbone, and `features` asks for the kind's default one.
 
     A backbone learns from the frames that have a `large` view. Its download is not part of the time budget.
+    With `brief`, a camera's model is trained for a sixth of the usual time.
     """
     if len(frames) < MIN_IMAGES:
         raise FitError(f"{len(frames)} readable images are too few: a baseline needs at least {MIN_IMAGES}")
@@ -74,7 +76,7 @@ def fit(
         )
     kind, report = kind or kind_of(frames), progress or (lambda stage, share: None)
     try:
-        trainer = Trainer(model, preset, seed, device)
+        trainer = Trainer(model, preset, seed, device, brief=brief and kind == "camera")
         default = default_backbone(kind, frames) if features else None
         choice = choose(frames, semantic, default, trainer.device, report)
         run = _Fit(frames, kind, trainer, Budget(time_budget), choice, report)

@@ -23,6 +23,8 @@ _MOVED = 5 / 8
 _MEMORABLE = 2000
 """A model can learn fewer images than this by heart, even unrelated ones."""
 _LOCAL_EPOCHS, _LARGE_EPOCHS, _FEWEST_STEPS = 7, 150, 400
+_BRIEF_STEPS = 250
+"""On one camera's frames, the local model is then most of a bit/dim ahead of the compressors."""
 
 
 def check_choice(family: str, preset: str, device: str) -> torch.device:
@@ -39,7 +41,8 @@ def check_choice(family: str, preset: str, device: str) -> torch.device:
 class Trainer:
     """One model learns both views. A model for each fits a little better, and tells faults no better."""
 
-    def __init__(self, family: str, preset: str, seed: int, device: str) -> None:
+    def __init__(self, family: str, preset: str, seed: int, device: str, *, brief: bool = False) -> None:
+        self._brief = brief and (family, preset) == ("local", "default")
         self.device = check_choice(family, preset, device)
         self.preset, self.seed, self._preset = preset, seed, PRESETS[family][preset]
         with torch.random.fork_rng([]):
@@ -69,7 +72,9 @@ class Trainer:
         if schedule.shape == "one_cycle":
             epochs = _LOCAL_EPOCHS if family == "local" else _LARGE_EPOCHS
             enough = max(epochs * len(images) // schedule.batch, _FEWEST_STEPS)
-            schedule = dataclasses.replace(schedule, steps=min(schedule.steps, enough))
+            schedule = dataclasses.replace(
+                schedule, steps=_BRIEF_STEPS if self._brief else min(schedule.steps, enough)
+            )
         with few_threads(family):
             return train(
                 self.model,
