@@ -7,11 +7,14 @@ from PIL import Image
 from pydantic import ValidationError
 
 from oddframe.config.images import ImageSettings
+from oddframe.errors import ImageError
 from oddframe.imaging.compressors import lengths
+from oddframe.imaging.decode import decode, read_picture
 from oddframe.imaging.prepare import prepare, prepare_all
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.imaging.thumbnail import thumbnail
+from oddframe.imaging.views import detail_view
 from tests.support.pictures import picture, saved
 
 SETTINGS = ImageSettings()
@@ -128,3 +131,37 @@ def test_a_prepared_frame_survives_storage(frame):
 def test_a_thumbnail_keeps_its_proportions(size, form, shown):
     small = Image.open(io.BytesIO(thumbnail(saved(picture(*size), "BMP"), SETTINGS)))
     assert (small.format, small.size) == (form, shown)
+
+
+LARGE = picture(1083, 1921)
+DEFAULT = Preprocessing.of(SETTINGS).with_look()
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_is_read_at_half_size_and_is_close_to_its_png_twin(orientation):
+    (exif := Image.Exif())[0x112] = orientation
+    jpeg = saved(LARGE, "JPEG", exif=exif)
+    one, twin = (prepare(each, DEFAULT, SETTINGS) for each in (jpeg, saved(decode(jpeg, SETTINGS))))
+    size = (1921, 1083) if orientation == 1 else (1083, 1921)
+    assert (one.width, one.height) == (twin.width, twin.height) == tuple(one.look.size) == size
+    assert np.abs(one.scene.astype(int) - twin.scene).mean() < 0.5
+    assert read_picture(jpeg, SETTINGS, None, halve=True).pixels.size == 961 * 542 * 3
+
+
+@pytest.mark.parametrize("pixels", [LARGE, LARGE[..., 0]])
+def test_a_large_jpeg_scores_the_same_with_padding_and_is_refused_if_cut(pixels):
+    jpeg = saved(pixels, "JPEG")
+    clean, padded = (
+        prepare(each, DEFAULT, SETTINGS) for each in (jpeg, jpeg.replace(b"\xff\xda", b"\x17\xff\xda", 1))
+    )
+    assert clean.to_bytes() == padded.to_bytes()
+    with pytest.raises(ImageError, match="truncated"):
+        prepare(jpeg[:-2000] + b"\xff\xd9", DEFAULT, SETTINGS)
+
+
+def test_an_older_baselines_views_are_whole_and_its_looks_are_like_a_new_ones():
+    old, new = (prepare(LARGE, how, SETTINGS) for how in (Preprocessing().with_look(), DEFAULT))
+    assert np.array_equal(old.detail, detail_view(LARGE))
+    assert old.look.to_bytes() == new.look.to_bytes()
+    assert np.isnan(old.lengths).sum() == 0
+    assert np.isnan(new.lengths).tolist() == [[False] * 4, [True, False, True, False]]

@@ -14,6 +14,8 @@ def test_frames_kept_before_an_upgrade_are_learnt_with_the_codecs_of_today():
     for frame in stale:
         frame.lengths += 1
     rows = [Sample(0, 0, 0, True, 0, Preprocessing().model_dump_json(), frame.to_bytes()) for frame in stale]
-    learnt = Baseline.from_bytes(fit_samples(rows, {"time_budget": 2, "device": "cpu"})).summary.scene.lengths
+    learnt = Baseline.from_bytes(
+        fit_samples(rows, {"time_budget": 2, "device": "cpu", "kind": None})
+    ).summary.scene.lengths
     today = np.mean([frame.lengths[0] for frame in prepared(images)], axis=0)
     assert list(learnt.values()) == pytest.approx(today, abs=0.3)

@@ -10,8 +10,9 @@ from oddframe.errors import ImageError
 
 ON_ITS_SIDE = (5, 6, 7, 8)
 """The EXIF orientations that swap width and height."""
-_HALVED_PIXELS, _HALVED_SIDE = 1280 * 960, 256
-"""A frame this large is scored at half its width and height. At a quarter, JPEG's blocks would not show."""
+_HALVED_PIXELS, _HALVED_SIDE = 1920 * 1080, 256
+"""A frame this large is scored at half its width and height. Smaller ones, halved, hid more faults; and at a quarter,
+JPEG's blocks would not show."""
 _TWELVE_BITS = 4095
 
 
