@@ -121,5 +121,5 @@ def _write(case: Case, out: Path) -> None:
     page = render(comparison)
     with writing(out):
         out.write_text(page, "utf-8")
-    for line in (*comparison.findings, *comparison.metadata, *case.notes, f"Wrote {out}."):
+    for line in (*comparison.findings, *comparison.metadata, *comparison.notes, f"Wrote {out}."):
         click.echo(printable(line))

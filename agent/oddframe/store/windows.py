@@ -10,7 +10,7 @@ from oddframe.records import Observation
 from oddframe.store.observations import COLUMNS, observation
 from oddframe.store.tables import alerts, frames, pictures, sources
 
-_RUN = 128
+RUN = 128
 """Ids. A sample is of runs of frames, in which repeats and sessions still show."""
 _SCORED = sa.select(*COLUMNS).where(frames.c.status == "scored")
 _ORDER = frames.c["event_time", "id"]
@@ -56,7 +56,7 @@ def spread(connection: sa.Connection, span: Span, about: int) -> tuple[list[Obse
     """All of the frames, or about so many from all over the span. Says whether they are such a sample."""
     inside = span.holds(frames.c.source_id, *_ORDER)
     stride = ceil(connection.execute(sa.select(sa.func.count()).where(inside)).scalar_one() / about) or 1
-    query = _SCORED.where(inside, frames.c.id // _RUN % stride == 0)
+    query = _SCORED.where(inside, frames.c.id // RUN % stride == 0)
     return _rows(connection, query.order_by(*_ORDER)), stride > 1
 
 

@@ -7,6 +7,10 @@ from typing import NamedTuple
 from oddframe.records import Score
 from oddframe.rules.limits import Limits
 
+MOST_FRAMES = 10_000
+"""Of a window. A longer one is sampled."""
+SAMPLED = "The frames {} are a sample from all over their window."
+
 
 class Scored(NamedTuple):
     """A scored frame."""
@@ -17,6 +21,8 @@ class Scored(NamedTuple):
     score: Score
     time: float | None = None
     meta: Mapping[str, object] | None = None
+    learnt: bool = False
+    """Its baseline was learnt from it."""
 
 
 class Window(NamedTuple):

@@ -20,6 +20,8 @@ _TILES = {"uploads": (12, 6, 12), "parts": (8, 4, 4), "camera": (3, 3, 0)}
 _MOST_GROUPED, _MOST_SKETCHED = 200, 40
 """Of the new pictures, and of the earlier ones whose mean they are measured from."""
 _MOST_FINDINGS = 4
+_PLAIN_GAIN = 0.5
+"""From which an alert's measure counts as changed, though its frames are too few to prove it."""
 
 
 class Tile(NamedTuple):
@@ -39,7 +41,8 @@ class Grids(NamedTuple):
 
 class Group(NamedTuple):
     tiles: list[Tile]
-    pictures: int
+    names: list[str]
+    """Of all its pictures, which may be more than it shows."""
     reason: str | None
     """What most of them are told by, where that is more than being unfamiliar."""
 
@@ -60,6 +63,20 @@ class Comparison:
         if not self.changed:
             return ["No measure of the pictures has moved by more than chance and enough to matter."]
         return [shift.words for shift in self.shifts[:_MOST_FINDINGS]]
+
+    @property
+    def notes(self) -> list[str]:
+        notes, frames = list(self.case.notes), [*self.case.before.frames, *self.case.after.frames]
+        learnt = sum(frame.learnt for frame in frames)
+        if learnt and any(shift.name == "surprise" for shift in self.shifts):
+            notes.append(
+                f"The baseline was learnt from {learnt:,} of these frames, which lowers their surprise."
+            )
+        if len({frame.score.baseline for frame in frames}) > 1:
+            notes.append(
+                "More than one baseline scored these frames, and each frame is measured against its own."
+            )
+        return notes
 
 
 def compare(case: Case) -> Comparison:
@@ -100,7 +117,7 @@ class _Both:
         self._copies = np.ones(len(self._frames), int)
         for places, own in zip(self.pictured, self._windows, strict=True):
             self._copies[places] = self._looks.same(places, own).sum(1).clip(1)
-        self.changed = self._lead.moved or (bool(case.fired) and self._lead.evidence > 0)
+        self.changed = self._lead.moved or (bool(case.fired) and self._lead.gain >= _PLAIN_GAIN)
         # The first of a picture's copies repeats nothing, but is as much the news as the rest.
         repeated = self._lead.name == "copies"
         self.odd = (self._lead.past | (repeated & (self._copies > 2))) & self.changed
@@ -115,13 +132,13 @@ class _Both:
         for wanted in (np.arange(count := min(self._typical, len(places))) + 0.5) / max(count, 1):
             typical.append(best := int((np.abs(rank - wanted) + cost).argmin()))
             cost[best] = np.inf
-        oddest = self._looks.distinct(self._oddest_first(places))[: self._oddest]
+        oddest = self._looks.distinct(self._oddest_first(places))[: self._oddest * (len(places) > count)]
         return Grids(self._tiles(places[sorted(typical)]), self._tiles(oddest))
 
     def groups(self, new: Places) -> list[Group]:
         new = self._looks.distinct(self._oddest_first(new))[:_MOST_GROUPED]
         if self._lead.name == "copies":
-            return [Group(self._tiles(new[: 2 * self._group]), len(new), None)]
+            return [Group(self._tiles(new[: 2 * self._group]), self._names(new), None)]
         new, vectors = self._vectors(new)
         found = []
         for members in group(vectors) if len(new) else ():
@@ -131,7 +148,11 @@ class _Both:
             ).most_common(1)
             telling = reason != UNFAMILIAR and 2 * count > len(members)
             found.append(
-                Group(self._tiles(new[members[: self._group]]), len(members), reason if telling else None)
+                Group(
+                    self._tiles(new[members[: self._group]]),
+                    self._names(new[members]),
+                    reason if telling else None,
+                )
             )
         return found
 
@@ -166,6 +187,9 @@ class _Both:
     def _sketches(self, places: Places) -> dict[int, Floats]:
         pictures = {place: self._case.picture(self._frames[place]) for place in places.tolist()}
         return {place: sketch(picture) for place, picture in pictures.items() if picture}
+
+    def _names(self, places: Places) -> list[str]:
+        return [self._frames[place].name for place in places]
 
     def _oddest_first(self, places: Places) -> Places:
         return places[np.lexsort((-self._surprise[places], -self._oddness[places]))]

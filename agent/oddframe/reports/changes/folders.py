@@ -18,8 +18,9 @@ from oddframe.imaging.pool import Pool
 from oddframe.imaging.prepare import prepare
 from oddframe.imaging.thumbnail import thumbnail
 from oddframe.records import Score
-from oddframe.reports.changes.case import Case, Scored, Window
+from oddframe.reports.changes.case import MOST_FRAMES, SAMPLED, Case, Scored, Window
 from oddframe.rules.limits import Limits
+from oddframe.store.windows import RUN
 from oddframe.text import printable
 
 _LEARNT_SHARE = 2 / 3
@@ -49,6 +50,12 @@ def of_folders(
         if problem := baseline.summary.without_features:
             notes.append(f"It has no pretrained features, and goes by pixels alone: {problem}.")
         before = before[0], unseen
+    notes += [
+        SAMPLED.format(name)
+        for name, side in (("before", before), ("after", after))
+        if len(side[1]) > MOST_FRAMES
+    ]
+    before, after = ((origin, _sample(found)) for origin, found in (before, after))
     scorer, images = Scorer(baseline, device), [*before[1], *after[1]]
     outcomes = []
     with Pool(settings.images) as pool:
@@ -85,7 +92,7 @@ def of_folders(
         return lambda frame: once(frame.key)
 
     return Case(
-        f"{after[0]} against {before[0]}",
+        f"From {before[0]} to {after[0]}",
         windows[0],
         windows[1],
         limits,
@@ -116,6 +123,11 @@ def _learn(
         progress=progress,
     )
     return baseline, [each for place, each in enumerate(found) if place not in chosen]
+
+
+def _sample(found: Sequence[Found]) -> list[Found]:
+    stride = ceil(len(found) / MOST_FRAMES)
+    return [each for place, each in enumerate(found) if place // RUN % stride == 0]
 
 
 def _showable(frames: Sequence[Scored]) -> list[Scored]:

@@ -10,6 +10,8 @@ from oddframe.reports.changes.measures import MEASURES, Floats, floor
 
 _LEAST_EVIDENCE = 24.0
 """Twice a log likelihood ratio: about 5 σ, since the best of many limits on many measures is taken."""
+_AS_GOOD = 6.0
+"""Of the limits within so much evidence of the best, that in the widest gap is taken: it lets fewest strays past."""
 _LEAST_GAIN = 0.02
 """In the share of frames past the limit."""
 _SYMPTOMS, _EXPLAINING = ("content", "surprise", "s", "detail_s"), 0.7
@@ -28,8 +30,12 @@ class Shift(NamedTuple):
     shares: tuple[float, float]
     """Of frames past it, before and after."""
     evidence: float
-    moved: bool
-    """By more than chance, and enough to matter."""
+    matters: bool
+    """Whether the frames past the limit are far enough from the usual ones."""
+
+    @property
+    def moved(self) -> bool:
+        return self.matters and self.evidence > _LEAST_EVIDENCE and self.gain >= _LEAST_GAIN
 
     @property
     def gain(self) -> float:
@@ -45,11 +51,12 @@ class Shift(NamedTuple):
         claim = measure.claim.format(past=measure.past[self.sign > 0], limit=measure.label(self.limit))
         return f"{share(after)} of frames {claim}, against {share(before)} before."
 
-    def onset(self, until: int) -> int:
-        """The likeliest place at which the share past the limit rose, up to the frame at `until`."""
+    def extent(self, fired: int) -> tuple[int, int]:
+        """The likeliest first and last place of the change that the frame at `fired` is part of."""
         usual, risen = np.clip(self.shares, *_SHARE_BOUNDS)
         steps = np.where(self.past, np.log(risen / usual), np.log((1 - risen) / (1 - usual)))
-        return until - int(np.where(np.isnan(self.values), 0, steps)[until::-1].cumsum().argmax())
+        steps[np.isnan(self.values)] = 0
+        return fired - int(steps[fired::-1].cumsum().argmax()), fired + int(steps[fired:].cumsum().argmax())
 
 
 def share(value: float) -> str:
@@ -93,11 +100,14 @@ def _shift(name: str, values: Floats, before: Floats, after: Floats) -> Shift | 
     evidence *= np.where(rises, now > was, 1)
     # Only a limit that leaves a change worth telling beyond it, unless there is none.
     telling = evidence * (np.where(rises, over - usual, usual - under) >= floor(name))
-    best = 0 if name == "copies" else int((telling if telling.any() else evidence).argmax())
+    choice = telling if telling.any() else evidence
+    near = choice >= max(choice.max() - _AS_GOOD, 0.9 * choice.max())
+    best = 0 if name == "copies" else int(np.where(near, over - under, -1).argmax())
     shares = (was[best], now[best]) if rises[best] else (1 - was[best], 1 - now[best])
-    moved = telling[best] > _LEAST_EVIDENCE and shares[1] - shares[0] >= _LEAST_GAIN
     limit = float(under[best] + over[best]) / 2
-    return Shift(name, values, 1 if rises[best] else -1, limit, shares, float(evidence[best]), bool(moved))
+    return Shift(
+        name, values, 1 if rises[best] else -1, limit, shares, float(evidence[best]), bool(telling[best])
+    )
 
 
 def _divergence(share: NDArray[Any], pooled: NDArray[Any]) -> Floats:

@@ -6,10 +6,9 @@ from math import ceil
 
 from oddframe.errors import InputError
 from oddframe.records import Alert, Observation
-from oddframe.reports.changes.case import Case, Scored, Window
-from oddframe.reports.changes.likeness import Looks
-from oddframe.reports.changes.measures import behind, measure
-from oddframe.reports.changes.shifts import shifts
+from oddframe.reports.changes.case import MOST_FRAMES, SAMPLED, Case, Scored, Window
+from oddframe.reports.changes.measures import behind
+from oddframe.reports.changes.onset import LIKELY_CHANGED, SURELY_EARLIER, extent
 from oddframe.rules.limits import Limits
 from oddframe.store import alerts, picture_search, sources, windows
 from oddframe.store.database import Database
@@ -19,11 +18,14 @@ from oddframe.text import iso
 NOT_ABOUT_PICTURES = ("silent", "rejects", "top_k", "disk")
 _BEFORE_ALERT, _AFTER_ALERT = 800, 600
 """Frames on each side of the one that fired."""
-_SURELY_EARLIER, _LIKELY_CHANGED = 200, 48
-"""Frames back from the one that fired, for a first guess at what the change is."""
+_CREPT = "No frame marks its beginning, so the frames before are the earliest since the last alert."
+_NO_DIFFERENT = (
+    "The stored frames from before the alert are no different. The change is older than they are, "
+    "or this source has never been like its baseline."
+)
 _FEWEST_CLEAN = 100
-"""With fewer frames than this, "before" keeps those of earlier alerts and those that the baseline learnt from."""
-_MOST_FRAMES, _MOST_PICTURES = 10_000, 300
+"""With fewer others than this, "before" keeps the frames of earlier alerts and those that the baseline learnt from."""
+_MOST_PICTURES = 300
 """Of a window."""
 _END_OF_TIME = 2.0**33
 
@@ -41,38 +43,43 @@ def around_alert(db: Database, alert_id: str, limits_of: Callable[[str], Limits]
         end = Place(alert.resolved_at or _END_OF_TIME, (alert.resolved_frame or 0) + 1)
         earlier = windows.last(connection, Span(source, Place(0), fired), _BEFORE_ALERT)
         later = windows.first(connection, Span(source, fired, end), _AFTER_ALERT)
-        others = alerts.listing(connection, source=alert.source, until=alert.started_at, limit=100)
+        listed = alerts.listing(connection, source=alert.source, until=alert.started_at, limit=100)
     if len(earlier) < 2:
         raise InputError("no frame from before this alert is stored, so there is nothing to compare with")
     limits = limits_of(_scored(earlier[-1]).score.baseline)
     measures = behind(alert, camera=not limits.reference.independent)
-    faults = [each.alert for each in others if each.alert.id != alert.id]
-    earlier = _clean(earlier[:-_LIKELY_CHANGED], faults) + earlier[-_LIKELY_CHANGED:]
-    onset = _onset(earlier, later, measures, limits)
-    before, after = earlier[:onset], earlier[onset:] + later
-    start = Place(after[0].event_time, after[0].frame_id)
+    faults = [each.alert for each in listed if each.alert.kind not in NOT_ABOUT_PICTURES]
+    faults = [each for each in faults if (each.resolved_at or _END_OF_TIME) < alert.started_at]
+    earlier = _unseen(_calm(earlier[:-LIKELY_CHANGED], faults)) + earlier[-LIKELY_CHANGED:]
+    frames, at = earlier + later, len(earlier) - 1
+    first, last, sudden = extent(list(map(_scored, frames)), at, measures, limits.reference.independent)
+    # An alert resolves only after a quiet spell, which would water the figures down.
+    if whole := sudden and alert.resolved_at and len(later) < _AFTER_ALERT:
+        end = _place(frames[last], past=True)
+    notes = [f"The figures end {_AFTER_ALERT} frames after the alert fired."] * (len(later) == _AFTER_ALERT)
+    before = frames[:first]
+    if alert.kind == "drift" and not sudden:
+        first = max(at - SURELY_EARLIER, at // 2, 1)
+        since = max((each.resolved_at or 0 for each in faults), default=0)
+        with db.read() as connection:
+            oldest = windows.first(connection, Span(source, Place(since), _place(frames[0])), _BEFORE_ALERT)
+        before, measures = (_unseen(oldest), measures) if oldest else (frames[:first], ())
+        notes.append(_CREPT if oldest else _NO_DIFFERENT)
+    after = frames[first : last + 1 if whole else None]
     with db.read() as connection:
-        shown_before = windows.pictured(connection, Span(source, Place(0), start))[-_MOST_PICTURES:]
-        shown_after = windows.pictured(connection, Span(source, start, end))[:_MOST_PICTURES]
-        shown = (
-            _clean(windows.numbered(connection, shown_before), faults),
-            windows.numbered(connection, shown_after),
-        )
-    cut = (
-        [f"The figures end {_AFTER_ALERT} frames after the alert fired."]
-        if len(later) == _AFTER_ALERT
-        else []
-    )
+        old = windows.pictured(connection, Span(source, Place(0), _place(before[-1], past=True)))
+        new = windows.pictured(connection, Span(source, _place(after[0]), end))
+        shown = [windows.numbered(connection, ids) for ids in (old[-_MOST_PICTURES:], new[:_MOST_PICTURES])]
     return Case(
         f"{alert.source}: {alert.reason}",
-        _window(before, shown[0]),
+        _window(before, _calm(shown[0], faults)),
         _window(after, shown[1]),
         limits,
         *_pictures(db),
         evidence=alert.evidence,
         fired=measures,
-        fired_at=len(earlier) - 1 - onset,
-        notes=cut + _doubts(before, after),
+        fired_at=at - first,
+        notes=notes,
     )
 
 
@@ -89,56 +96,43 @@ def of_windows(
         source_id = sources.named(connection, source).id
         for name, (since, until) in (("before", before), ("after", after)):
             span = Span(source_id, Place(since), Place(until))
-            rows, sampled = windows.spread(connection, span, _MOST_FRAMES)
+            rows, sampled = windows.spread(connection, span, MOST_FRAMES)
             if not rows:
                 raise InputError(
                     f"{source} has no scored frame from {iso(since)} to {iso(until)}; choose another --{name}"
                 )
             ids = windows.pictured(connection, span)
             sides.append((rows, windows.numbered(connection, ids[:: ceil(len(ids) / _MOST_PICTURES) or 1])))
-            notes += [f"The frames {name} are a sample from all over their window."] * sampled
+            notes += [SAMPLED.format(name)] * sampled
     earlier, later = (_window(*side) for side in sides)
     limits = limits_of(later.frames[-1].score.baseline)
-    return Case(
-        source, earlier, later, limits, *_pictures(db), notes=notes + _doubts(sides[0][0], sides[1][0])
+    return Case(source, earlier, later, limits, *_pictures(db), notes=notes)
+
+
+def _place(frame: Observation, *, past: bool = False) -> Place:
+    return Place(frame.event_time, frame.frame_id + past)
+
+
+def _calm(frames: list[Observation], faults: Sequence[Alert]) -> list[Observation]:
+    spans = [(each.started_at, each.resolved_at or _END_OF_TIME) for each in faults]
+    return _if_enough(
+        [f for f in frames if not any(start <= f.event_time <= end for start, end in spans)], frames
     )
 
 
-def _onset(
-    earlier: Sequence[Observation], later: Sequence[Observation], fired: Sequence[str], limits: Limits
-) -> int:
-    frames, count = [_scored(row) for row in (*earlier, *later[:_SURELY_EARLIER])], len(earlier)
-    cut = max(count - _SURELY_EARLIER, count // 2)
-    looks, before = Looks([frame.score for frame in frames]), slice(0, cut)
-    independent = limits.reference.independent
-    values = measure(frames, looks, before, slice(cut, len(frames)), independent=independent)
-    lead = shifts(values, before, slice(max(count - _LIKELY_CHANGED, cut), len(frames)), fired)[0]
-    return max(lead.onset(count - 1), 1)
+def _unseen(frames: list[Observation]) -> list[Observation]:
+    return _if_enough([frame for frame in frames if not frame.collected], frames)
 
 
-def _clean(rows: list[Observation], faults: Sequence[Alert]) -> list[Observation]:
-    spans = [(each.started_at, each.resolved_at) for each in faults if each.kind not in NOT_ABOUT_PICTURES]
-    calm = [row for row in rows if not any(end and start <= row.event_time <= end for start, end in spans)]
-    unseen = [row for row in calm if not row.collected]
-    return next((each for each in (unseen, calm) if len(each) >= min(_FEWEST_CLEAN, len(rows) / 4)), rows)
-
-
-def _doubts(before: Sequence[Observation], after: Sequence[Observation]) -> list[str]:
-    doubts, rows = [], [*before, *after]
-    if learnt := sum(row.collected for row in rows):
-        doubts.append(
-            f"The baseline was learnt from {learnt:,} of these frames, which lowers their surprise."
-        )
-    if len({_scored(row).score.baseline for row in rows}) > 1:
-        doubts.append(
-            "More than one baseline scored these frames, and each frame is measured against its own."
-        )
-    return doubts
+def _if_enough(some: list[Observation], every: list[Observation]) -> list[Observation]:
+    return some if len(some) >= min(_FEWEST_CLEAN, len(every) / 4) else every
 
 
 def _scored(seen: Observation) -> Scored:
     assert seen.score
-    return Scored(seen.frame_id, f"frame {seen.frame_id}", seen.score, seen.event_time, seen.meta)
+    return Scored(
+        seen.frame_id, f"frame {seen.frame_id}", seen.score, seen.event_time, seen.meta, seen.collected
+    )
 
 
 def _window(rows: Sequence[Observation], pictured: Sequence[Observation]) -> Window:

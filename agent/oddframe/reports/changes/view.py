@@ -26,7 +26,7 @@ class Addresses(NamedTuple):
 
 
 def view(comparison: Comparison, addresses: Addresses) -> list[Node]:
-    layout, case = _Layout(comparison, addresses), comparison.case
+    layout = _Layout(comparison, addresses)
     findings = h(
         "div.card.padded.findings",
         None,
@@ -34,7 +34,7 @@ def view(comparison: Comparison, addresses: Addresses) -> list[Node]:
         comparison.metadata and h("h3", None, "By metadata"),
         comparison.metadata
         and h("ul", None, (h("li", None, h("bdi", None, text)) for text in comparison.metadata)),
-        case.notes and h("small.muted", None, " ".join(case.notes)),
+        comparison.notes and h("small.muted", None, " ".join(comparison.notes)),
     )
     sections = [
         _section("What changed", findings),
@@ -115,8 +115,16 @@ class _Layout:
         )
 
     def _group(self, group: Group) -> Node:
-        title = h("h4", None, _count(group.pictures, "picture"), group.reason and f", mostly {group.reason}")
-        return h("div.padded", None, title, self._grid(group.tiles, heat=self._kind == "parts"))
+        title = h(
+            "h4", None, _count(len(group.names), "picture"), group.reason and f", mostly {group.reason}"
+        )
+        grid = self._grid(group.tiles, heat=self._kind == "parts")
+        if self._addresses.page(group.tiles[0].frame):
+            return h("div.padded", None, title, grid)
+        names = h("ul", None, (h("li", None, h("bdi", None, name)) for name in group.names))
+        return h(
+            "div.padded", None, title, grid, h("details", None, h("summary", None, "Their names"), names)
+        )
 
     def _grid(self, tiles: Sequence[Tile], *, marked: bool = False, heat: bool = False) -> Node:
         drawn = filter(None, (self._tile(tile, marked and tile.odd, heat) for tile in tiles))

@@ -6,7 +6,7 @@ import { at, fixed, iso, now, seconds } from "../format.js";
 import { accept, acknowledge, mute, notices, retire, rollBack } from "../parts/actions.js";
 import { lasting, standing, title } from "../parts/alerts.js";
 import { changes } from "../parts/changes.js";
-import { dotted, heading, list, name, pill, section } from "../parts/layout.js";
+import { dotted, heading, list, name, pill, rows, section } from "../parts/layout.js";
 import { comparison, gallery } from "../parts/pictures.js";
 import { margins, timelineChart } from "../parts/timeline.js";
 
@@ -60,9 +60,28 @@ export async function* alertPage({ id }) {
       source &&
         section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline)),
       alert.frames.length > 0 &&
-        (report ? gallery(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
+        (report ? digest(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
     ],
   };
+}
+
+/** A report's frames, each with what it takes to find it in the pipeline. */
+function digest(frames) {
+  const about = ({ frame, source, reason, message_id, meta }, index) =>
+    h(
+      "a.row.split-row",
+      { href: `/frames/${frame}` },
+      h(
+        "div",
+        null,
+        h("strong", null, `${index + 1}. `, name(source), reason && `: ${reason}`),
+        h("small", null, dotted(...Object.entries(meta ?? {}).map(field))),
+      ),
+      h("small.end", null, message_id && name(message_id)),
+    );
+  const field = ([key, value]) => name(`${key} = ${typeof value === "string" ? value : JSON.stringify(value)}`);
+  const known = frames.some((each) => each.message_id || Object.keys(each.meta ?? {}).length);
+  return [gallery(frames), known && section("Their messages", null, rows(frames.map(about)))];
 }
 
 /** As links and not as tiles: they look alike, and few of them have a picture of their own. */
