@@ -135,6 +135,8 @@ class TopK(_Rule):
     by: Literal["surprise", "s"] = "surprise"
     floor: float | None = None
     """Frames at or under it are left out, so that a calm window sends nothing."""
+    per_source: bool = False
+    """A digest for each source, instead of one for all."""
     every: Duration | None = Field(None, ge=1, le=366 * 86_400)
     cron: str | None = None
     timezone: str = "UTC"

@@ -13,7 +13,7 @@ from oddframe.errors import DeliveryError, StoreError
 from oddframe.notify import receivers
 from oddframe.notify.errors import BusyError, LastingError, PartialError, RefusedError, TooLargeError
 from oddframe.notify.notification import described, notification
-from oddframe.notify.picture import comparison
+from oddframe.notify.picture import attachment
 from oddframe.store import alerts, failures, outbox
 from oddframe.store.database import Database
 from oddframe.store.outbox import Entry
@@ -113,7 +113,9 @@ class Dispatcher:
         receiver = self._receivers.get(entry.receiver)
         if parts := self._parts.get(entry.receiver):
             return self._split(entry, [replace(entry, receiver=name) for name in parts])
-        if receiver and receiver.one_by_one and len(entry.alerts) > 1:
+        # Each digest has a sheet of pictures to itself.
+        apart = receiver and (receiver.one_by_one or (receiver.takes_pictures and entry.state == "report"))
+        if apart and len(entry.alerts) > 1:
             return self._split(entry, [replace(entry, alerts=[alert]) for alert in entry.alerts])
         try:
             if receiver is None:
@@ -137,7 +139,7 @@ class Dispatcher:
             picture = None
             if receiver.takes_pictures and entry.state != "resolved":
                 found = (alerts.get(connection, each) for each in entry.alert_ids)
-                picture = comparison(connection, [each.alert for each in found if each])
+                picture = attachment(connection, [each.alert for each in found if each])
         if news := [
             alert for alert in entry.alerts if entry.state != "resolved" or alert["id"] not in missed
         ]:

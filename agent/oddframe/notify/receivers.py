@@ -18,7 +18,7 @@ from oddframe.config.receivers import (
     WebhookSettings,
 )
 from oddframe.errors import DeliveryError, StreamError
-from oddframe.notify.errors import LastingError, for_status, http_time
+from oddframe.notify.errors import LastingError, TooLargeError, for_status, http_time
 from oddframe.notify.notification import Notification, explanation
 from oddframe.text import iso, printable
 
@@ -98,7 +98,7 @@ class Topic(Receiver):
 
     def send(self, notification: Notification, picture: bytes | None = None) -> None:
         from kafka import KafkaProducer
-        from kafka.errors import KafkaError
+        from kafka.errors import KafkaError, MessageSizeTooLargeError
 
         from oddframe.kafka_client import connect
 
@@ -116,6 +116,8 @@ class Topic(Receiver):
                 # One key, hence one partition, so that a resolution is read after its firing.
                 value = json.dumps(notification).encode()
                 producer.send(self._settings.topic, value, b"oddframe").get()
+        except MessageSizeTooLargeError as error:
+            raise TooLargeError(str(error)) from error
         except (KafkaError, StreamError, ValueError) as error:
             raise DeliveryError(str(error)) from error
 

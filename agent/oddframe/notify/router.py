@@ -87,6 +87,7 @@ class Router:
         stored.notified = [*stored.notified, *names]
 
     def _post(self, stored: StoredAlert, state: outbox.State, receivers: Iterable[str]) -> None:
+        # A digest waits too: the picture of its latest frame may still be being drawn.
+        wait = self._settings.notify.group_wait
         for receiver in receivers:
-            wait = 0 if state == "report" else self._settings.notify.group_wait
             outbox.post(self._connection, receiver, state, described(stored, self._console), self._now, wait)

@@ -10,8 +10,9 @@ from oddframe.detectors.camera.causes import FAULTY, cause_of, words
 from oddframe.detectors.channels import SIDES, UNFAMILIAR
 from oddframe.detectors.reference import is_repeat
 from oddframe.pace import FEWEST_FRAMES, span
+from oddframe.rules.episodes import odd_above
 from oddframe.rules.findings import Finding, Rank, Seen
-from oddframe.rules.limits import DEFAULT_DRIFT
+from oddframe.rules.limits import DEFAULT_DRIFT, Bound
 from oddframe.rules.reasons import diagnose
 from oddframe.rules.window import Window
 
@@ -82,7 +83,8 @@ class Counter(ABC, Generic[R]):
             state.gap = first_gap if state.quiet > _MOST_QUIET else max(state.quiet, 0.85 * state.gap)
             state.quiet = 0
             if not self.findings:
-                self.findings.append(Finding(*self._describe(seen), state.onset, seen.index, seen.index))
+                words, now = self._describe(seen), seen.index
+                self.findings.append(Finding(*words, state.onset, now, now, self._bound(seen)))
             self.findings[0].last_seen = seen.index
             return
         # While the window still meets the rule, one more odd frame would fire a second alert.
@@ -98,6 +100,9 @@ class Counter(ABC, Generic[R]):
     @abstractmethod
     def _describe(self, seen: Seen) -> tuple[str, str, Rank]: ...
 
+    def _bound(self, seen: Seen) -> Bound | None:
+        return None
+
 
 def _explained(seen: Seen, side: tuple[str, int], more: str, rule: Drift = DEFAULT_DRIFT) -> tuple[str, str]:
     if seen.reading["fault"] >= FAULTY:
@@ -112,6 +117,9 @@ def _explained(seen: Seen, side: tuple[str, int], more: str, rule: Drift = DEFAU
 class BayesFactorCheck(Counter[BayesFactor]):
     def _meets(self, seen: Seen) -> bool | None:
         return bool(self._views(seen)) if seen.limits else None
+
+    def _bound(self, seen: Seen) -> Bound | None:
+        return seen.limits and Bound("surprise", +1, odd_above(seen.limits.reference))
 
     def _views(self, seen: Seen) -> list[str]:
         """Those that meet the rule. The paper's own S is of the scene alone."""
@@ -134,6 +142,9 @@ class ThresholdCheck(Counter[Threshold]):
         if rule.quantile is not None:
             return seen.limits.reference.at(rule.score, rule.quantile) if seen.limits else nan
         return next(limit for limit in (rule.above, rule.below) if limit is not None)
+
+    def _bound(self, seen: Seen) -> Bound:
+        return Bound(self.rule.score, +1 if self.rule.below is None else -1, self._limit(seen))
 
     def _meets(self, seen: Seen) -> bool | None:
         over = seen.reading[self.rule.score] - self._limit(seen)

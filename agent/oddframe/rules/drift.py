@@ -12,9 +12,11 @@ from oddframe.detectors.channels import CHANNELS, LARGEST, SIDES, UNFAMILIAR, Re
 from oddframe.detectors.population import Population
 from oddframe.rules.camera import FaultState, FaultTest
 from oddframe.rules.findings import Finding, Rank, Seen
-from oddframe.rules.limits import DEFAULT_DRIFT, DRIFT_FRAMES, Limits, Test, Track
+from oddframe.rules.limits import DEFAULT_DRIFT, DRIFT_FRAMES, Bound, Limits, Test, Track
+from oddframe.rules.metadata import having
 from oddframe.rules.population import CONTENT, RESHAPED, WINDOW, PopulationState, PopulationTest
 from oddframe.rules.reasons import diagnose
+from oddframe.rules.segments import Fault, SegmentState, SegmentTest
 
 _RECENT = 24
 """Frames from which a reason is drawn."""
@@ -22,6 +24,13 @@ _FULL, _HALF = 1 - 1e-9, 0.5
 """The level at which a test's timer starts, and that under which it stops."""
 _CALM = 0.4
 """The share of its limit under which a test of the population must stay, for a whole window, to end."""
+_ODD_CONTENT = 0.9
+"""The quantile of surprise from which a frame is taken for part of new content."""
+_SHAPE_WORDS = {
+    "small": (RESHAPED[1], "They are unusually small."),
+    "landscape": (RESHAPED[0], "They are wider than high."),
+    "portrait": (RESHAPED[0], "They are higher than wide."),
+}
 
 
 @dataclass(slots=True)
@@ -36,6 +45,7 @@ class DriftState:
     population: PopulationState = field(default_factory=PopulationState)
     shifts: dict[str, Track] = field(default_factory=dict)
     """By test of the population, where it has reached its limit."""
+    segments: SegmentState = field(default_factory=SegmentState)
 
 
 class DriftCheck:
@@ -44,6 +54,7 @@ class DriftCheck:
         self._unsaved = deque[Reading](maxlen=_RECENT)
         self._faults = FaultTest(rule, state.findings, state.camera)
         self._population, self._shifts = PopulationTest(state.population), state.shifts
+        self.segments = SegmentTest(rule, state.segments)
 
     def save(self) -> DriftState:
         if self._unsaved:
@@ -62,6 +73,7 @@ class DriftCheck:
         elif "fault" in seen.reading:
             self._tracks.clear()
             self._shifts.clear()
+            self.segments.clear()
             self._faults.step(seen)
 
     def _test_signals(self, seen: Seen, limits: Limits) -> None:
@@ -79,9 +91,15 @@ class DriftCheck:
                 del tracks[name]
         normal = limits.reference.population
         shifted = self._test_population(seen, normal)
+        confined = self.segments.step(seen, seen.frame.score, limits) if seen.frame.score else []
         if self.findings:
             open_ = {track.finding for track in (*tracks.values(), *self._shifts.values())}
+            open_ |= self.segments.findings()
             self.findings[:] = [finding for finding in self.findings if finding.fired in open_]
+            for finding in self.findings:
+                finding.last_seen = seen.index if finding.fired in self.segments.shown else finding.last_seen
+        for fault in confined:
+            self.segments.own(fault, self._explain_confined(fault, seen, limits).fired)
         if due:
             finding = self._explain(tracks[due[0]], tests[due[0]], seen, limits)
             for name in due:
@@ -131,10 +149,32 @@ class DriftCheck:
             }
             if words[0] in excused or ("size" in self.rule.ignore and words[0] in RESHAPED):
                 return None
-        self.findings.append(
-            Finding(*words, Rank.SUSTAINED, self._shifts[name].onset, seen.index, seen.index)
+        odd = Bound("surprise", +1, limits.reference.at("surprise", _ODD_CONTENT))
+        bound, onset = odd if name == CONTENT else Bound.of_shape(name), self._shifts[name].onset
+        return self._add(Finding(*words, Rank.SUSTAINED, onset, seen.index, seen.index, bound), limits)
+
+    def _explain_confined(self, fault: Fault, seen: Seen, limits: Limits) -> Finding:
+        """As `_explain`, from the frames of one segment."""
+        segment, bound, onset = (fault.name, fault.value), fault.side.bound, fault.run.onset
+        if same := [each for each in self.findings if each.segment in (None, segment)]:
+            return same[-1]
+        own = [each.reading for each in fault.odd_frames(seen)]
+        reason, evidence = _SHAPE_WORDS.get(bound.channel) or diagnose(
+            own or [seen.reading], seen.frame.score, limits, bound[:2], self.rule
         )
-        return self.findings[-1]
+        reason = limits.unfamiliar if reason == UNFAMILIAR else reason
+        evidence = f"Frames with {having(*segment)} have changed, and the rest have not. {evidence}"
+        finding = Finding(reason, evidence, Rank.SUSTAINED, onset, seen.index, seen.index, bound, segment)
+        return self._add(finding, limits)
+
+    def _add(self, finding: Finding, limits: Limits) -> Finding:
+        """A segment's fault may linger for weeks, so it does not swallow a lasting one that has another reason."""
+        symptom = finding.rank < Rank.SUSTAINED or finding.reason == limits.unfamiliar
+        for other in self.findings:
+            if symptom or other.reason == finding.reason or other.fired == finding.fired:
+                return other
+        self.findings.append(finding)
+        return finding
 
     def _recent(self) -> list[Reading]:
         columns = {name: np.frombuffer(each, "<f2").tolist() for name, each in self.save().recent.items()}
@@ -160,7 +200,7 @@ class DriftCheck:
 
     def _explain(self, track: Track, test: Test, seen: Seen, limits: Limits) -> Finding:
         """A new finding for a test that has fired, or the open one that it is a symptom of."""
-        if self.findings:
+        if self.findings and not self.findings[-1].segment:
             return self.findings[-1]
         recent = self._recent()
         odd = [reading for reading in recent if test.ratio(reading) > 1]
@@ -172,11 +212,13 @@ class DriftCheck:
             or self._population.repeated([test.ratio(reading) > 1 for reading in recent], normal)
         )
         if reshaped and reason not in ("flat", SIDES["resized", +1].reason):
-            self.findings.append(Finding(*reshaped, rank, track.onset, seen.index, seen.index))
-            return self.findings[-1]
+            return self._add(
+                Finding(*reshaped, rank, track.onset, seen.index, seen.index, test.bound), limits
+            )
         reason = limits.unfamiliar if reason == UNFAMILIAR else reason
         if test.sporadic or len(odd) < 0.6 * len(recent):
             rank = Rank.SPORADIC
             evidence = f"{max(len(odd), 1)} of the last {len(recent)} frames are odd. {evidence}"
-        self.findings.append(Finding(reason, evidence, rank, track.onset, seen.index, seen.index))
-        return self.findings[-1]
+        return self._add(
+            Finding(reason, evidence, rank, track.onset, seen.index, seen.index, test.bound), limits
+        )

@@ -1,21 +1,28 @@
 """Runs the rules over each source's frames. Frames and a clock go in, and changes to alerts come out."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from oddframe.config.rules import Rule, TopK, ignored
 from oddframe.detectors.channels import CHANNELS, Reading, read
+from oddframe.detectors.population import REPEAT_FRAMES
 from oddframe.detectors.reference import Reference
 from oddframe.records import Alert, Observation
 from oddframe.rules import counted, saved
 from oddframe.rules.drift import DriftCheck, DriftState
 from oddframe.rules.episodes import Episode, follow
-from oddframe.rules.findings import Finding, Rank, Seen
+from oddframe.rules.findings import Finding, Rank, Recalled, Seen, with_shape
 from oddframe.rules.incidents import Incident, Member, suspect
 from oddframe.rules.limits import Limits
 from oddframe.rules.silence import SilenceCheck, SilenceState
 from oddframe.rules.top_k import Digest
+
+HISTORY = 600
+"""Frames that are read again to explain a finding."""
+History = Callable[[Observation], Sequence[Observation]]
+"""Gives a source's last `HISTORY` frames, up to and including this one."""
 
 _CHECKS: dict[str, tuple[Any, Any]] = {
     "bayes_factor": (counted.BayesFactorCheck, counted.CountedState),
@@ -48,7 +55,17 @@ class Engine:
 class SourceRules:
     """One source. Its alerts do not depend on how frames are batched, nor on when it is saved and resumed."""
 
-    def __init__(self, engine: Engine, source: str, state: saved.Saved, episode: Episode | None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        source: str,
+        state: saved.Saved,
+        episode: Episode | None,
+        history: History | None = None,
+    ) -> None:
+        """Without a `history`, it has that of the frames which it observes."""
+        self._latest = deque[Observation](maxlen=0 if history else HISTORY)
+        self._history = history or (lambda _: self._latest)
         self._source, self._limits = source, engine.limits
         self._index, self._incidents, self._pace = state.frames, state.incidents, state.pace
         self.episodes = [episode] if episode else []
@@ -60,6 +77,7 @@ class SourceRules:
                 check, fresh = _CHECKS[rule.kind]
                 self._checks[rule.name] = check(rule, state.checks.get(f"{rule.kind}:{rule.name}") or fresh())
         self._silences = [each for each in self._checks.values() if isinstance(each, SilenceCheck)]
+        self._drifts = [each for each in self._checks.values() if isinstance(each, DriftCheck)]
         self._ignore = ignored(engine.rules, source)
 
     def save(self) -> bytes:
@@ -71,8 +89,11 @@ class SourceRules:
         changes: list[Alert] = []
         for frame in frames:
             self._rank(frame)
+            if frame.collected:
+                self._learn(frame)
             if frame.again:
                 continue
+            self._latest.append(frame)
             for silence in self._silences:
                 if (since := silence.check_gap(frame)) is not None:
                     changes += self._settle(since, None)
@@ -100,17 +121,41 @@ class SourceRules:
             if episode and episode is not last:
                 self.episodes.append(episode)
             for digest in self._digests:
-                digest.add(suspect(self._source, frame), frame.arrived_at, episode)
+                digest.add(self._source, frame, score, episode)
+
+    def _learn(self, frame: Observation) -> None:
+        """The frames that a baseline was learnt from show what is usual for each value of a stored field."""
+        if (score := frame.score) and (limits := self._limits(score.baseline)).reference.independent:
+            for check in self._drifts:
+                check.segments.learn(frame.meta, score, read(score, limits.reference.size), limits)
 
     def _read(self, frame: Observation) -> Seen:
+        frame, reading, limits = self._channels(frame)
+        if reading:
+            self._index, self._pace = self._index + 1, self._pace.after(frame.event_time)
+        recall = partial(self._recall, frame)
+        return Seen(frame, frame.event_time, self._pace, self._index, reading, limits, self._ignore, recall)
+
+    def _recall(self, last: Observation) -> list[Recalled]:
+        frames = [self._channels(frame) for frame in self._history(last)]
+        number, recalled = self._index - sum(bool(reading) for _, reading, _ in frames), []
+        digests = deque[int](maxlen=REPEAT_FRAMES)
+        for frame, reading, limits in frames:
+            number += bool(reading)
+            if frame.score and limits:
+                reading = with_shape(reading, frame.score, limits, repeat=frame.score.digest in digests)
+                digests.append(frame.score.digest)
+            recalled.append(Recalled(frame, number, reading))
+        return recalled
+
+    def _channels(self, frame: Observation) -> tuple[Observation, Reading, Limits | None]:
+        """The frame as the checks are to see it."""
         reading, limits = Reading(), None
         if frame.score and not frame.collected:
             limits = self._limits(frame.score.baseline)
             reading = read(frame.score, limits.reference.size)
         reading.update(each for each in frame.channels.items() if not CHANNELS[each[0]].needs_baseline)
-        if reading:
-            self._index, self._pace = self._index + 1, self._pace.after(frame.event_time)
-        return Seen(frame, frame.event_time, self._pace, self._index, reading, limits, self._ignore)
+        return frame, reading, limits
 
     def _findings(self) -> dict[Member, Finding]:
         return {(name, each.fired): each for name, check in self._checks.items() for each in check.findings}
@@ -127,6 +172,10 @@ class SourceRules:
                 findings = self._findings()
                 incident.members = [member for member in incident.members if member in findings]
                 if self._hand_over(incident, findings):
+                    changed.add(incident.alert.id)
+            if seen and seen.frame.meta and incident.members and incident.alert.kind != "silent":
+                telling = max((findings[member] for member in incident.members), key=lambda each: each.rank)
+                if incident.compare_fields(telling, seen):
                     changed.add(incident.alert.id)
             if not incident.members:
                 incident.alert.resolved_at = max(time, incident.alert.started_at)

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from oddframe.config.rules import Rule
 from oddframe.detectors.channels import UNFAMILIAR
 from oddframe.records import Alert, Observation, Suspect
-from oddframe.rules.findings import SAME_ONSET, Finding, Rank
+from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
+from oddframe.rules.gathering import gathering
 
 WORST_FRAMES = 5
+_LOOKS = (0, 32, 128)
+"""Frames after its finding fired at which an alert's stored fields are compared, since the first few may be too few."""
 
 Member = tuple[str, int]
 """A rule's name, and when its finding fired."""
@@ -32,6 +35,10 @@ class Incident:
     members: list[Member]
     spell: tuple[int, int]
     """The first and last frame of the latest unbroken spell in which the fault showed."""
+    fields: str = ""
+    """The end of its evidence: what the stored fields say."""
+    looked: int = -1
+    """The frame at which they were last compared."""
 
     @classmethod
     def open(cls, source: str, rule: Rule, finding: Finding, time: float, frame: int | None) -> "Incident":
@@ -87,8 +94,17 @@ class Incident:
         self.alert.frames = sorted([*frames, frame], key=_oddness, reverse=True)[:WORST_FRAMES]
         return True
 
+    def compare_fields(self, finding: Finding, seen: Seen) -> bool:
+        """Does so if it is time, and says whether the evidence changed."""
+        if not any(self.looked < finding.fired + after <= seen.index for after in _LOOKS):
+            return False
+        before, self.looked = self.fields, seen.index
+        self.fields = gathering(finding, seen.recall()) or before
+        return self.fields != before
+
     def snapshot(self) -> Alert:
-        return replace(self.alert, frames=list(self.alert.frames), also=list(self.alert.also))
+        alert, evidence = self.alert, f"{self.alert.evidence} {self.fields}".strip()
+        return replace(alert, evidence=evidence, frames=list(alert.frames), also=list(alert.also))
 
 
 def _oddness(frame: Suspect) -> float:

@@ -34,6 +34,22 @@ class Steps(NamedTuple):
     """Only so many frames count after the last one under `rest`, so that one long event is not many short ones."""
 
 
+class Bound(NamedTuple):
+    """Tells odd frames from the others."""
+
+    channel: str
+    """Or a field of `population.Shape`."""
+    sign: int
+    limit: float
+
+    @classmethod
+    def of_shape(cls, name: str) -> "Bound":
+        return cls(name, +1, 0.5)
+
+    def is_passed(self, reading: Reading) -> bool:
+        return (reading[self.channel] - self.limit) * self.sign > 0
+
+
 class Test(NamedTuple):
     """For a sustained change of a channel in one direction, or for odd frames here and there."""
 
@@ -46,6 +62,10 @@ class Test(NamedTuple):
     def ratio(self, reading: Reading) -> float:
         """0 at the baseline's median and 1 at the limit."""
         return (reading[self.channel] - self.centre) * self.sign / self.steps.distance
+
+    @property
+    def bound(self) -> Bound:
+        return Bound(self.channel, self.sign, self.centre + self.sign * self.steps.distance)
 
 
 @dataclass(slots=True)

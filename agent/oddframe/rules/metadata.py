@@ -100,12 +100,16 @@ def _gathered(name: str, one: list[str], other: list[str]) -> tuple[float, Diffe
         return None
     if share * (1 - usual) < _LEAST_ODDS * usual * (1 - share):
         return None
-    ratio = (
-        _log_likelihood(counts[value], len(one))
-        + _log_likelihood(rest[value], len(other))
-        - _log_likelihood(counts[value] + rest[value], len(one) + len(other))
-    )
+    ratio = rise(counts[value], len(one), rest[value], len(other))
     return ratio / _run(one, other) - log(len(counts | rest)), Difference(name, value, share, usual)
+
+
+def rise(hits: int, count: int, other_hits: int, other_count: int) -> float:
+    """The log likelihood ratio that the first share is the higher one, against that both are the same."""
+    if hits * other_count <= other_hits * count:
+        return 0.0
+    apart = _log_likelihood(hits, count) + _log_likelihood(other_hits, other_count)
+    return apart - _log_likelihood(hits + other_hits, count + other_count)
 
 
 def _log_likelihood(hits: int, count: int) -> float:
@@ -161,8 +165,8 @@ def _apart(*numbers: float) -> tuple[str, ...]:
 
 
 def _leaves(members: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str]]:
-    # Sorted, since PostgreSQL does not keep the order of an object's members.
-    for name, value in sorted(members.items()):
+    # Sorted, since PostgreSQL does not keep the order of an object's members. Objects come last, as one may be large.
+    for name, value in sorted(members.items(), key=lambda each: (isinstance(each[1], dict), each[0])):
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{name}.")
         elif isinstance(value, list) and len(value) == 1:

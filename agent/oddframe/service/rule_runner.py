@@ -9,19 +9,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import sqlalchemy as sa
 
 from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import RULE
 from oddframe.config.settings import Settings
+from oddframe.notify.digest import detailed
 from oddframe.notify.router import Router
 from oddframe.records import Alert, Observation
 from oddframe.rules import saved, silence
-from oddframe.rules.engine import Engine, SourceRules
+from oddframe.rules.engine import HISTORY, Engine, SourceRules
 from oddframe.rules.episodes import Episode
-from oddframe.rules.top_k import Digest
+from oddframe.rules.top_k import Contenders, Digest
 from oddframe.store import metadata, observations, rollups, rule_states, samples, sources, watermarks
 from oddframe.store.database import Database, lock
 from oddframe.store.frames import LATENESS
@@ -49,6 +50,7 @@ class RuleRunner:
         self._db = db
         self._reference = lru_cache(maxsize=4096)(lambda digest: stored_reference(db, digest))
         self._ticked_at = 0.0
+        self.contenders = Contenders()
         # With no rules, a retired source's alerts end, and only its cadence is remembered.
         self._no_rules = Engine([silence.CADENCE], self._reference)
         self.configure(settings)
@@ -59,6 +61,7 @@ class RuleRunner:
 
     def configure(self, settings: Settings) -> None:
         self._current = settings, Engine([*settings.rules, silence.CADENCE], self._reference)
+        self.contenders.configure(settings.rules)
         with self._db.write() as connection:
             metadata.put(
                 connection, "rules", [RULE.dump_python(rule, mode="json") for rule in settings.rules]
@@ -85,7 +88,8 @@ class RuleRunner:
                 by_source.setdefault(frame.source_id, []).append(frame.observation)
             with _digests(connection, engine):
                 changes = self._observe(connection, engine, everyone, by_source, seen_until, tick)
-                changes += engine.close(now, early=True) if last and not more else engine.close(seen_until)
+                reports = engine.close(now, early=True) if last and not more else engine.close(seen_until)
+            changes += [detailed(connection, report, engine.limits) for report in reports]
             router = Router(connection, settings, everyone.values(), now)
             router.record(changes)
             if tick:
@@ -123,9 +127,9 @@ class RuleRunner:
             source, old = everyone[source_id], stored.get(source_id, {})
             own, state = self._no_rules if source.retired else engine, saved.load(old.get("state"))
             silence.carry_over(state.checks, own.rules, retired=source.retired, watermark=watermark, now=now)
-            rules = SourceRules(
-                own, source.name, state, Episode(**old["episode"]) if old.get("episode") else None
-            )
+            episode = Episode(**old["episode"]) if old.get("episode") else None
+            history = partial(observations.before, connection, source_id, limit=HISTORY)
+            rules = SourceRules(own, source.name, state, episode, history)
             changes += rules.observe(frames)
             if tick:
                 changes += rules.tick(watermark)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from oddframe.records import Alert, Suspect
+from oddframe.records import Alert, Entry, Suspect
 from oddframe.store.database import upsert
 from oddframe.store.tables import alerts
 
@@ -109,7 +109,7 @@ def fired_by_rule(connection: sa.Connection, since: float) -> Counter[str]:
 
 def _incident(row: Any) -> StoredAlert:
     alert = Alert(**{field.name: getattr(row, field.name) for field in fields(Alert)})
-    alert.frames = [Suspect(**suspect) for suspect in row.frames]
+    alert.frames = [(Entry if row.kind == "top_k" else Suspect)(**suspect) for suspect in row.frames]
     return StoredAlert(
         alert, row.first_rule, row.notified, row.held, row.acknowledged_at, row.memory, row.ending
     )
