@@ -203,7 +203,7 @@ def test_a_camera_whose_clock_is_years_off_still_shows_in_the_last_hour(pg, kafk
                 timestamp_ms=int((time.time() + years * 3e7) * 1000) if years < 0 else None,
                 headers=[("timestamp", b"%d" % (time.time() + years * 3e7))],
             )
-        wait_until(lambda: count(pg) == 3)
+        wait_until(lambda: count(pg) == 3 and not count(pg, "pending"))
     with pg.read() as connection:
         found = top(connection, 10, since=time.time() - 3600, until=time.time())
     assert {frame.source for frame in found} == {"past", "right", "future"}
