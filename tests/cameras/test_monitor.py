@@ -106,6 +106,15 @@ def test_black_nights_are_a_habit_and_a_black_noon_is_a_fault():
     assert film.causes([road(0), road(1), road(2), road(3, "black")])[-1] == "flat"
 
 
+def test_sudden_darkness_is_a_fault_on_a_camera_that_sees_through_its_nights():
+    film = Film(gap=HOUR)
+    for _ in range(3):
+        film.day(lambda number: road(number, "darker", 2.0))
+    film.clean(14)
+    film.gap = 600
+    assert film.causes([road(14, "darker", 2.0), *[road(1, "black")] * 4]) == [None, *["flat"] * 4]
+
+
 def test_a_fault_lasts_through_a_black_night():
     film = Film(gap=HOUR)
     film.day(lambda number: road(number, "black"))

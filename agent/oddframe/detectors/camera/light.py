@@ -11,6 +11,8 @@ from oddframe.imaging.look import Cells, Look, stops
 
 _SLOW_SECONDS = 240.0
 """With frames this far apart, nightfall can come between two of them."""
+_KNOWN_SECONDS, _DUSK_SECONDS = 2 * DAY, 1200.0
+"""A camera that has seen through two nights loses its picture to the weather or the season no faster than this."""
 
 _DETAIL_LEVELS = 2.0
 """The detail, in grey levels, at which a cell shows something."""
@@ -80,7 +82,11 @@ class Light:
     def excuses(self, frame: Profile, time: float, gap: float, memory: Memory) -> bool:
         """Whether an unusable frame is only night, or glare. `gap` is the time since the last check."""
         hour, begins, slow = hour_of(time), self.spell is None, gap >= _SLOW_SECONDS
-        spell = self.spell = self.spell or _Spell(time, _is_gradual(frame, slow, memory))
+        # A lit night is dim too, but darkness that then comes at a stroke is no dusk.
+        sees_at_night = memory.age >= _KNOWN_SECONDS and not self.spells_by_hour and gap < _DUSK_SECONDS
+        spell = self.spell = self.spell or _Spell(
+            time, _is_gradual(frame, slow and not sees_at_night, memory)
+        )
         spell.hours.add(hour)
         reach = 1 if begins else 2
         habit = any(
