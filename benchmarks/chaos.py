@@ -11,11 +11,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
+import sqlalchemy as sa
 from kafka import KafkaProducer
 
 from benchmarks.tables import markdown
 from oddframe.errors import StoreError
 from oddframe.store.database import Database
+from oddframe.store.frames import ORIGIN
+from oddframe.store.tables import frames
 from tests.support.agents import count, pngs, query, toml
 from tests.support.baselines import normal_images, tiny_baseline
 from tests.support.command import Running
@@ -201,7 +204,7 @@ def main(total, events, seed):
 
 
 def report(db, sent, plan, webhook, script, crashes):
-    rows = query(db, "SELECT origin, origin_partition, origin_offset, status FROM frames")
+    rows = query(db, sa.select(ORIGIN, *frames.c["origin_partition", "origin_offset", "status"]))
     stored = Counter(row[:3] for row in rows)
     bursts = Counter(f"cam-{source}" for _, source, _, what in plan if what == "odd")
     alerts = Counter(source for (source,) in query(db, "SELECT source FROM alerts"))

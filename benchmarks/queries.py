@@ -22,7 +22,7 @@ import httpx
 import psutil
 import psycopg
 
-from benchmarks.queries_data import LIVE_FPS, SOURCES, load, write
+from benchmarks.queries_data import LIVE_FPS, SOURCES, VERSIONS, load, write
 from benchmarks.tables import markdown
 from oddframe.store import metadata
 from oddframe.store.database import Database
@@ -150,14 +150,18 @@ def _requests(client, end):
         "top 10, all time": ["top"],
         "top 10 by S, all time": ["top?by=s"],
         "top 10 of one source, all time": [f"top?{one}"],
+        **{
+            f"top 10 of a value that {100 * share:g}% have, all time": [f"top?app.version={version}"]
+            for version, share in VERSIONS.items()
+        },
         "page: sources": [
             "status",
             "sources",
             "alerts?state=firing&limit=50",
             f"alerts?state=resolved&since={day}&limit=5",
         ],
-        "page: oddest, a day": ["status", f"top?k=24&since={day}"],
-        "page: oddest, all time": ["status", "top?k=24"],
+        "page: oddest, a day": ["status", f"top?k=24&since={day}", "fields"],
+        "page: oddest, all time": ["status", "top?k=24", "fields"],
         "page: a source": source_page("", iso(end - 6 * 3600)),
         "page: a source, 30 days": source_page(f"?since={month}", month),
         "page: a frame": ["status", f"frames/{frame}", "sources/1"],

@@ -11,12 +11,14 @@ from oddframe.config.settings import Settings
 from oddframe.detectors.channels import pack
 from oddframe.records import Frame, Outcome, Position, Progress
 from oddframe.service.rule_runner import RuleRunner
-from oddframe.store import frames, metadata, sources, tables, watermarks
+from oddframe.store import frames, meta, metadata, names, sources, tables, watermarks
 from oddframe.store.database import Database
-from oddframe.store.tables import COMPRESSORS, HOUR, Time
+from oddframe.store.tables import HOUR, Time
 
 SOURCES = 40
 LIVE_FPS = 10
+VERSIONS = {"4.1": 0.99, "4.2": 0.0099, "4.3": 0.0001}
+"""The share of frames that have each value of the field `app.version`."""
 _BLOCK = 64
 """A calm episode's frames. Faults are whole blocks."""
 _DRAWS = 65_521
@@ -33,7 +35,9 @@ def _table(name, key, **columns):
 
 _TICKS = _table("ticks", ["n"], n=sa.BigInteger, time=Time, minute=sa.Integer, block=sa.Integer)
 _BLOCKS = _table("blocks", ["block", "source"], block=sa.Integer, source=sa.Integer, level=sa.Double)
-_NOISE = _table("noise", ["i"], i=tables.Id, surprise=sa.Double, s=sa.Double)
+_NOISE = _table(
+    "noise", ["i"], i=tables.Id, surprise=sa.Double, s=sa.Double, meta=tables.Json, term=sa.Integer
+)
 
 
 def load(db, rows, every, end, baseline, score, picture):
@@ -74,7 +78,12 @@ def _plan(connection, times, picture):
     draws = [
         {"i": i, "surprise": rng.expovariate(math.log(10)), "s": rng.gauss(-1.5, 0.1)} for i in range(_DRAWS)
     ]
+    for draw, version in zip(
+        draws, rng.choices(list(VERSIONS), list(VERSIONS.values()), k=_DRAWS), strict=True
+    ):
+        draw.update(meta={"app.version": version}, term=meta.term("app.version", version))
     connection.execute(_NOISE.insert(), draws)
+    meta.register(connection, [draws[0]["meta"]])
     # Blocks count back from the end, so that both sizes have the same recent faults.
     ticks = [
         {"n": n, "time": at, "minute": at // 60, "block": (count - 1 - n) // _BLOCK}
@@ -156,33 +165,37 @@ def _frames(connection, first, last, score):
     columns = {
         "id": f"n * {SOURCES} + source",
         "source_id": "source",
-        "status": "'scored'",
+        "status": "0",
+        "input": "0",
+        "episodic": "true",
         **dict.fromkeys(("event_time", "arrived_at", "stored_at"), "time"),
         "hour": "minute / 60",
-        "origin": "'frames'",
+        "origin_id": ":origin",
         "origin_partition": "source",
         "origin_offset": "n",
         "item": "0",
-        "stamp": "0",
-        "baseline": ":baseline",
+        "salted_stamp": "0",
+        "baseline_id": ":baseline",
         "surprise": "noise.surprise + level",
         "signals": ":signals",
         "width": str(score.width),
         "height": str(score.height),
         "digest": "n * 6700417 + source",
+        "s": s,
+        "meta": "meta",
     }
     for prefix, view in (("", score.scene), ("detail_", score.detail)):
-        columns |= {prefix + name: repr(view.lengths[name]) for name in COMPRESSORS}
-        columns |= {f"{prefix}complexity": repr(view.complexity), f"{prefix}s": s}
+        columns |= {prefix + name: str(round(384 * bits)) for name, bits in view.lengths.items()}
         columns[f"{prefix}nll"] = f"{view.complexity} + {s}"
-    names, values = ", ".join(columns), ", ".join(columns.values())
+    ids = names.numbered(connection, ["frames", score.baseline])
+    listed, values = ", ".join(columns), ", ".join(columns.values())
     joined = f"""
         FROM ticks CROSS JOIN blocks CROSS JOIN noise
         WHERE n BETWEEN {first} AND {last} AND blocks.block = ticks.block
         AND i = (n * 31 + source * 7919) * (n + source) % {_DRAWS}"""
     connection.execute(
-        sa.text(f"INSERT INTO frames ({names}) SELECT {values} {joined} ORDER BY n, source"),
-        {"baseline": score.baseline, "signals": pack({}, score)},
+        sa.text(f"INSERT INTO frames ({listed}) SELECT {values} {joined} ORDER BY n, source"),
+        {"origin": ids["frames"], "baseline": ids[score.baseline], "signals": pack({}, score)},
     )
     # A minute may straddle two calls.
     merged = [
@@ -198,6 +211,12 @@ def _frames(connection, first, last, score):
         SELECT minute, source, count(*), 0, 0, 0, sum({surprise}), sum({s}), max({surprise}), max({s}) {joined}
         GROUP BY minute, source ORDER BY minute, source
         ON CONFLICT (period, source_id) DO UPDATE SET {", ".join(merged)}""")
+    )
+    peaks = ", ".join(each.replace("minutes", "meta_hours") for each in merged if "sum_" not in each)
+    connection.execute(
+        sa.text(f"""
+        INSERT INTO meta_hours SELECT minute / 60, term, source, count(*), max({surprise}), max({s}) {joined}
+        GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 ON CONFLICT (period, term, source_id) DO UPDATE SET {peaks}""")
     )
 
 

@@ -159,6 +159,10 @@ class Outcome:
     """Its topic is not keyed by source, so the frames around it may be on any partition."""
     channels: Mapping[str, float] = field(default_factory=dict)
     """The signals that were measured before the model, which need no baseline."""
+    reason: str | None = None
+    """What its verdict calls it, if it has a score."""
+    episodic: bool = False
+    """Its baseline is a camera's, whose frames come in episodes."""
 
 
 @dataclass(frozen=True, slots=True)

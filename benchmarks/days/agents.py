@@ -72,8 +72,11 @@ def _read(agent, stream, folder):
         raised = "SELECT alerts.id, event_time FROM alerts JOIN frames ON frames.id = fired_frame"
         fired = dict(connection.execute(raised))
 
-    def index(text):
-        moment = datetime.fromisoformat(text)
+    def index(stored):
+        """Since schema 0002, a table holds microseconds."""
+        if isinstance(stored, int):
+            return stream.index(stored / 1e6)
+        moment = datetime.fromisoformat(stored)
         return stream.index(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
     alerts = [

@@ -9,7 +9,7 @@ from tests.support.processes import wait_until
 
 
 def names(db):
-    return [path.rsplit("/", 1)[1] for (path,) in query(db, "SELECT origin FROM frames ORDER BY event_time")]
+    return [path.rsplit("/", 1)[1] for (path,) in query(db, "SELECT path FROM frames ORDER BY event_time")]
 
 
 def test_each_file_gets_one_row_through_restarts_and_retention(db, tmp_path, baseline, normal):
@@ -50,7 +50,7 @@ def test_a_file_is_not_read_while_it_grows(lite, tmp_path, baseline, normal):
             file.write(normal[0][start : start + 40])
             time.sleep(0.03)
         wait_until(lambda: count(lite))
-    assert query(lite, "SELECT status FROM frames") == [("scored",)]
+    assert count(lite) == count(lite, "frame_scores") == 1
 
 
 def test_frames_over_the_cap_are_counted_as_skipped(lite, tmp_path, baseline, normal):

@@ -112,7 +112,8 @@ def test_each_file_is_scored_once_through_outages_stalls_rewrites_and_rotation(
             event()
         wait_until(lambda: count(lite) >= len(written))
         time.sleep(0.5)
-    assert query(lite, "SELECT width, status FROM frames ORDER BY 1") == [(w, "scored") for w in written]
+    assert query(lite, "SELECT width FROM frame_scores ORDER BY 1") == [(w,) for w in written]
+    assert count(lite) == len(written)
 
 
 def test_a_backlog_keeps_its_old_times_through_an_outage(lite, tmp_path, baseline, normal, locked):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sqlalchemy as sa
 
 from oddframe.baselines.file import Baseline
 from oddframe.baselines.fitting.images import fit_images
@@ -7,7 +8,7 @@ from oddframe.config.images import ImageSettings
 from oddframe.config.settings import Settings
 from oddframe.detectors.reference import Reference
 from oddframe.rules.backtest import backtest
-from oddframe.store import baselines, observations
+from oddframe.store import baselines, observations, tables
 from tests.baselines.test_semantic import transformer
 from tests.support.agents import count, drain, pngs, query, write_files
 from tests.support.baselines import normal_images
@@ -18,7 +19,7 @@ LEARN = {"frames": 120}
 
 
 def statuses(db):
-    return dict(query(db, "SELECT status, count(*) FROM frames GROUP BY status"))
+    return dict(query(db, sa.select(tables.frames.c.status, sa.func.count()).group_by("status")))
 
 
 def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_scored(

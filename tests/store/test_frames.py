@@ -1,8 +1,8 @@
 import dataclasses
 
 from oddframe.config.service import PictureSettings, RetentionSettings
-from oddframe.records import Picture
-from oddframe.store import frames, observations, pictures, retention, sources
+from oddframe.records import Frame, Outcome, Picture, Position
+from oddframe.store import frame_detail, frames, observations, pictures, retention, sources
 from oddframe.store.database import Database
 from oddframe.store.top import top
 from tests.support.agents import count, query
@@ -18,6 +18,14 @@ def test_a_replayed_frame_is_stored_once(db):
     assert list(store(db, [first, second]).values()) == [second]
     with db.read() as connection:
         assert sources.totals(connection)[cam]["scored"] == count(db) == 2
+
+
+def test_origins_that_share_a_place_and_a_stamp_are_told_apart(db):
+    (cam,) = source_ids(db, "cam")
+    places = [Position("file", f"/in/{name}.png", -1, 0, -5) for name in ("a", "é")]
+    added = store(db, [Outcome(Frame(place, 0, "cam", 1.0, 1.0), cam, "skipped") for place in places * 2])
+    with db.read() as connection:
+        assert [frame_detail.one(connection, frame).position for frame in added] == places
 
 
 def test_a_reason_with_bytes_that_sql_refuses_is_stored(db):

@@ -40,7 +40,7 @@ def write_files(folder, values, first=0):
 
 def query(db, sql):
     with db.read() as connection:
-        return [tuple(row) for row in connection.execute(sa.text(sql))]
+        return [tuple(row) for row in connection.execute(sa.text(sql) if isinstance(sql, str) else sql)]
 
 
 def count(db, table="frames"):

@@ -28,6 +28,7 @@ from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.kinds import DETECTORS
 from oddframe.records import Payload, Score
+from oddframe.rules.limits import Limits
 from oddframe_models.errors import ModelError
 from oddframe_models.families import restore
 from oddframe_models.inference import Runner, pick_device
@@ -38,7 +39,7 @@ _BATCH = 256
 class Scorer:
     def __init__(self, baseline: Baseline, device: str = "auto", *, make_do: bool = False) -> None:
         """With `make_do`, a backbone that cannot be had is no error if the baseline can go by pixels alone."""
-        self.baseline = baseline
+        self.baseline, self.limits = baseline, Limits.of(baseline.reference)
         manifest, self._family = baseline.manifest, baseline.summary.model
         try:
             place = pick_device(device)

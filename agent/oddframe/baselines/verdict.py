@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from oddframe.detectors.camera.causes import FAULTY, words
-from oddframe.detectors.channels import UNFAMILIAR, read
+from oddframe.detectors.channels import UNFAMILIAR, Reading, read
 from oddframe.pace import span
 from oddframe.records import Score
 from oddframe.rules.episodes import odd_above
-from oddframe.rules.limits import Limits
+from oddframe.rules.limits import DEFAULT_DRIFT, Limits
 from oddframe.rules.reasons import diagnose
 
 
@@ -23,9 +23,18 @@ def verdict(score: Score, limits: Limits) -> Verdict:
         return Verdict(True, *words(reading))
     if reading["frozen"] > 0:
         return Verdict(True, "frozen", f"The picture has not changed for {span(reading['frozen'])}.")
-    reason, evidence = diagnose([reading], score, limits)
+    calm = score.surprise <= limit
     # A camera's memory knows more looks than the baseline that its signals are measured against.
-    if (reason == UNFAMILIAR or "fault" in reading) and score.surprise <= limit:
-        calm = f"Surprise is {score.surprise:.1f}, and normal frames reach {limit:.1f}."
-        return Verdict(False, "looks normal", calm)
-    return Verdict(True, reason, evidence)
+    if not (calm and ("fault" in reading or _within_limits(reading, limits))):
+        reason, evidence = diagnose([reading], score, limits)
+        if not calm or reason != UNFAMILIAR:
+            return Verdict(True, reason, evidence)
+    return Verdict(
+        False, "looks normal", f"Surprise is {score.surprise:.1f}, and normal frames reach {limit:.1f}."
+    )
+
+
+def _within_limits(reading: Reading, limits: Limits) -> bool:
+    """Every stored frame gets a verdict. This spares most of them the diagnosis, which would find nothing."""
+    ratios = limits.excess(reading, DEFAULT_DRIFT, limits.reference.independent)
+    return not limits.is_flat(reading) and not any(ratio >= 1 for ratio in ratios.values())

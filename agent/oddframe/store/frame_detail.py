@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddframe.errors import InputError
 from oddframe.records import Observation, Position
-from oddframe.store.frames import POSITION
+from oddframe.store.frames import POSITION, position
 from oddframe.store.observations import COLUMNS, observation
 from oddframe.store.tables import frames, minutes, sources
 
@@ -106,6 +106,6 @@ def latest(connection: sa.Connection, source_id: int, count: int) -> list[Observ
 def _read(connection: sa.Connection, query: Any) -> list[StoredFrame]:
     start, end = len(COLUMNS), len(COLUMNS) + len(POSITION)
     return [
-        StoredFrame(observation(row), Position(*row[start:end]), *row[end:])
+        StoredFrame(observation(row), position(*row[start:end]), *row[end:])
         for row in connection.execute(query).all()
     ]

@@ -1,13 +1,14 @@
 """Writes one row for each frame."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import md5
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from oddframe.detectors.channels import pack, unpack
-from oddframe.records import Outcome, Score, ViewScore
-from oddframe.store import meta
+from oddframe.records import Input, Outcome, Position, Score, ViewScore
+from oddframe.store import meta, names
 from oddframe.store.database import in_parts, insert
 from oddframe.store.tables import COMPRESSORS, HOUR, frames, pending
 from oddframe.text import printable
@@ -19,9 +20,26 @@ _LONGEST_WAIT = {False: 30.0, True: 600.0}
 LATENESS = 10.0
 """A producer's batches reach their partitions at different moments, so unkeyed frames wait this long too."""
 _LONGEST_ERROR = 1000
-_IDENTITY = ("origin", "origin_partition", "origin_offset", "item", "stamp")
-POSITION = frames.c["input", "origin", "origin_partition", "origin_offset", "stamp"]
-"""The fields of a Position, in order."""
+_IDENTITY = ("origin_partition", "origin_offset", "item", "salted_stamp")
+ORIGIN = sa.func.coalesce(frames.c.path, names.text_of(frames.c.origin_id)).label("origin")
+POSITION: tuple[sa.ColumnElement[Any], ...] = (
+    frames.c.input,
+    ORIGIN,
+    *frames.c["origin_partition", "origin_offset", "salted_stamp"],
+)
+"""What `position` takes."""
+
+
+def position(input: Input, origin: str, partition: int, offset: int, salted_stamp: int) -> Position:
+    return Position(input, origin, partition, offset, salted(salted_stamp, origin))
+
+
+def salted(stamp: int, origin: str) -> int:
+    """Mixed with a hash of the origin, so that the unique key need not hold a path. Doing it again undoes it.
+
+    The hash is MD5 since PostgreSQL has that too, for migrations.
+    """
+    return stamp ^ int.from_bytes(md5(origin.encode(), usedforsecurity=False).digest()[:8], signed=True)
 
 
 def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> dict[int, _Outcome]:
@@ -29,10 +47,13 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
     by_identity = {_identity(outcome): outcome for outcome in outcomes}
     if not by_identity:
         return {}
+    shared = {each.frame.position.origin for each in outcomes if each.frame.position.input != "file"}
+    judged = {text for each in outcomes if each.score for text in (each.score.baseline, each.reason)}
+    ids = names.numbered(connection, shared | judged)
     rows = [
         dict(
             zip(_IDENTITY, identity, strict=True),
-            input=outcome.frame.position.input,
+            **_origin_columns(outcome.frame.position, ids),
             source_id=outcome.source_id,
             event_time=outcome.frame.event_time,
             hour=int(outcome.frame.event_time // HOUR),
@@ -43,7 +64,7 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
             status=outcome.status,
             # A codec may quote the bytes that it met, and PostgreSQL refuses NUL.
             error=outcome.error and printable(outcome.error[:_LONGEST_ERROR]),
-            **_score_columns(outcome.score, outcome.channels),
+            **_score_columns(outcome.score, outcome.channels, outcome.reason, outcome.episodic, ids),
         )
         for identity, outcome in by_identity.items()
     ]
@@ -59,13 +80,26 @@ def add(connection: sa.Connection, outcomes: Sequence[_Outcome], now: float) -> 
     return added
 
 
-def settle(connection: sa.Connection, results: Mapping[int, Score | str], now: float) -> None:
-    """Give warming frames their scores, or their reasons for having none. Needs the rules' lock."""
-    warming = channels(connection, list(results), frames.c.status == "warming")
+def settle(
+    connection: sa.Connection,
+    results: Mapping[int, Score | str],
+    now: float,
+    *,
+    reasons: Mapping[int, str] | None = None,
+    episodic: bool = False,
+) -> None:
+    """Give warming frames their scores, or their errors. Needs the rules' lock."""
+    warming, reasons = channels(connection, list(results), frames.c.status == "warming"), reasons or {}
+    scores = {frame: each for frame, each in results.items() if isinstance(each, Score)}
+    ids = names.numbered(connection, [*reasons.values(), *(score.baseline for score in scores.values())])
     rows = [
-        {"frame": frame, "status": "rejected", "error": result} | _score_columns(None, own)
-        if isinstance(result := results[frame], str)
-        else {"frame": frame, "status": "scored", "error": None} | _score_columns(result, own)
+        {"frame": frame}
+        | (
+            {"status": "scored", "error": None}
+            if frame in scores
+            else {"status": "rejected", "error": results[frame]}
+        )
+        | _score_columns(scores.get(frame), own, reasons.get(frame), episodic, ids)
         for frame, own in warming.items()
     ]
     if rows:
@@ -92,7 +126,7 @@ def mark_collected(connection: sa.Connection, ids: Sequence[int]) -> None:
 
 def whereabouts(connection: sa.Connection, ids: Sequence[int]) -> dict[int, tuple[float, str | None]]:
     """In event time: each frame's time and, if it came from a file, the file's path."""
-    file = sa.case(((frames.c.input == "file") & (frames.c.origin_offset == 0), frames.c.origin))
+    file = sa.case((frames.c.origin_offset == 0, frames.c.path))
     query = sa.select(frames.c.id, frames.c.event_time, file).where(frames.c.id.in_(ids))
     return {
         frame: (time, path)
@@ -114,8 +148,14 @@ def _turn(frame_id: int, outcome: Outcome, now: float) -> dict[str, Any]:
 
 
 def _identity(outcome: Outcome) -> tuple[Any, ...]:
-    position = outcome.frame.position
-    return position.origin, position.partition, position.offset, outcome.frame.item, position.stamp
+    place = outcome.frame.position
+    return place.partition, place.offset, outcome.frame.item, salted(place.stamp, place.origin)
+
+
+def _origin_columns(place: Position, ids: Mapping[str | None, int]) -> dict[str, Any]:
+    if place.input == "file":
+        return {"input": place.input, "origin_id": None, "path": place.origin}
+    return {"input": place.input, "origin_id": ids[place.origin], "path": None}
 
 
 def _trimmed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -127,13 +167,22 @@ def _trimmed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _view_columns(prefix: str, view: ViewScore | None) -> dict[str, Any]:
-    values = {"nll": view.nll, "complexity": view.complexity, "s": view.s, **view.lengths} if view else {}
-    return {prefix + name: values.get(name) for name in ("nll", "complexity", "s", *COMPRESSORS)}
+    values = {"nll": view.nll, **view.lengths} if view else {}
+    return {prefix + name: values.get(name) for name in ("nll", *COMPRESSORS)}
 
 
-def _score_columns(score: Score | None, channels: Mapping[str, float]) -> dict[str, Any]:
+def _score_columns(
+    score: Score | None,
+    channels: Mapping[str, float],
+    reason: str | None,
+    episodic: bool,
+    ids: Mapping[str | None, int],
+) -> dict[str, Any]:
     return {
-        "baseline": score and score.baseline,
+        "baseline_id": score and ids[score.baseline],
+        "reason_id": ids.get(reason),
+        "episodic": score and episodic,
+        "s": score and score.scene.s,
         "surprise": score and score.surprise,
         "signals": pack(channels, score),
         "width": score and score.width,

@@ -106,10 +106,11 @@ def _sqlite_has(name: str, values: list[_Scalar]) -> sa.ColumnElement[bool]:
     return sa.exists().select_from(field).where(field.c.key == name, found).correlate(frames)
 
 
-def _term(name: str, value: object) -> int:
+def term(name: str, value: object) -> int:
     """Values that share a term by chance only make the search look in more places."""
-    whole = isinstance(value, float) and value.is_integer()
-    return zlib.crc32(f"{name}={int(value) if whole else value}".encode()) - 2**31  # type: ignore[call-overload]
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return zlib.crc32(f"{name}={value}".encode()) - 2**31
 
 
 def _values(meta: Mapping[str, object] | None) -> Iterator[tuple[str, object]]:
@@ -132,8 +133,8 @@ def roll_up(connection: sa.Connection, observed: Iterable[tuple[int, Observation
     for source_id, seen in observed:
         if seen.meta and seen.score:
             hour, scores = int(seen.event_time // HOUR), (seen.score.surprise, seen.score.scene.s)
-            for term in {_term(*pair) for pair in _values(seen.meta)}:
-                groups.setdefault((hour, term, source_id), []).append(scores)
+            for each in {term(*pair) for pair in _values(seen.meta)}:
+                groups.setdefault((hour, each, source_id), []).append(scores)
     rows = [
         dict(zip(meta_hours.c.keys(), (*key, len(group), *map(max, zip(*group, strict=True))), strict=True))
         for key, group in groups.items()
@@ -163,7 +164,7 @@ def cells(connection: sa.Connection, where: Where, first: int, last: int) -> sa.
     each = [
         grouped(meta_hours, sa.func.sum, sa.func.max).where(
             meta_hours.c.period.in_(periods),
-            meta_hours.c.term.in_({_term(name, value) for value in _meanings(texts)}),
+            meta_hours.c.term.in_({term(name, value) for value in _meanings(texts)}),
         )
         for name, texts in where.items()
     ]

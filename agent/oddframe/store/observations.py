@@ -9,19 +9,20 @@ from oddframe.detectors.channels import unpack
 from oddframe.records import Observation, Score, ViewScore
 from oddframe.store.database import Database
 from oddframe.store.frames import LATENESS
+from oddframe.store.names import text_of
 from oddframe.store.tables import COMPRESSORS, frames, pending, sources
 
 _PAGE = 5000
 # Seconds. No frame waits this long, so one that is due later was stored under a clock that was ahead.
 _WRONG_CLOCK = 3600.0
 _VIEW = ("nll", *COMPRESSORS)
-COLUMNS = frames.c[
-    *("id", "event_time", "arrived_at", "status", "error"),
-    *("baseline", "surprise", "signals", "width", "height", "digest"),
-    *_VIEW,
-    *(f"detail_{name}" for name in _VIEW),
-    *("code", "collected", "meta", "message_id"),
-]
+COLUMNS: tuple[sa.ColumnElement[Any], ...] = (
+    *frames.c["id", "event_time", "arrived_at", "status", "error"],
+    text_of(frames.c.baseline_id).label("baseline"),
+    *frames.c["surprise", "signals", "width", "height", "digest"],
+    *(frames.c[view + name] for view in ("", "detail_") for name in _VIEW),
+    *frames.c["code", "collected", "meta", "message_id"],
+)
 
 
 class Waiting(NamedTuple):

@@ -1,8 +1,12 @@
 """Brings a database to this release's schema."""
 
+import logging
+
 import sqlalchemy as sa
 
+from oddframe.detectors.channels import CHANNELS
 from oddframe.errors import StoreError
+from oddframe.store.tables import channels
 
 REVISION = "0003"
 """The last migration, named here so that an up-to-date database opens without importing Alembic."""
@@ -32,4 +36,14 @@ def upgrade(connection: sa.Connection, name: str) -> None:
             f"{name} has schema {found}, written by a newer oddframe than this one (schema {REVISION}); "
             "upgrade oddframe"
         )
+    if found not in (None, REVISION):
+        # Through `logging`, which writes to standard error even where no command has set up the log.
+        logging.getLogger(__name__).warning(
+            "Upgrading %s from schema %s. It can take a minute for each million frames; stopping loses nothing.",
+            name,
+            found,
+        )
     command.upgrade(config, "head")
+    connection.execute(channels.delete())
+    stored = [(each.slot, channel, each.unit) for channel, each in CHANNELS.items() if each.slot is not None]
+    connection.execute(channels.insert().values(stored))

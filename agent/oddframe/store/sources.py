@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from oddframe.errors import InputError
 from oddframe.store import samples
 from oddframe.store.database import lock
+from oddframe.store.frames import ORIGIN
 from oddframe.store.tables import alerts, frames, hours, rule_states, sources
 
 OVERFLOW = "(other)"
@@ -90,7 +91,7 @@ def register(connection: sa.Connection, names: list[str], now: float, limit: int
 
 
 def last_origin(connection: sa.Connection, source_id: int) -> str:
-    query = sa.select(frames.c.origin).where(frames.c.source_id == source_id)
+    query = sa.select(ORIGIN).where(frames.c.source_id == source_id)
     return connection.scalar(query.order_by(frames.c.event_time.desc()).limit(1)) or ""
 
 

@@ -1,6 +1,5 @@
 """The schema. A change here needs a migration, and `schema.REVISION` set to it."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import (
@@ -8,8 +7,6 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
-    DateTime,
-    Dialect,
     Double,
     Index,
     Integer,
@@ -17,27 +14,16 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
-    TypeDecorator,
     false,
     text,
 )
 from sqlalchemy.dialects.postgresql import JSONB
 
+from oddframe.store.columns import Length, OneOf
+from oddframe.store.columns import Time as Time
+
 COMPRESSORS = ("png", "jpeg2000", "jpegxl", "webp")
 HOUR = 3600
-
-
-class Time(TypeDecorator[float]):
-    """Epoch seconds in Python, and a UTC timestamp in SQL, where people and Grafana read it."""
-
-    impl = DateTime(timezone=True)
-    cache_ok = True
-
-    def process_bind_param(self, value: float | None, dialect: Dialect) -> datetime | None:
-        return None if value is None else datetime.fromtimestamp(value, UTC)
-
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> float | None:
-        return None if value is None else value.replace(tzinfo=value.tzinfo or UTC).timestamp()
 
 
 # SQLite numbers rows by itself only for a key that is declared INTEGER.
@@ -103,50 +89,64 @@ versions = Table(
     Column("memory", Integer, nullable=False, server_default="0"),
 )
 
+# Two replicas may each add a name. That does no harm, and with a unique key one would wait for the other.
+names = Table(
+    "names",
+    SCHEMA,
+    Column("id", Integer, primary_key=True),
+    _required("name", Text),
+    Index("names_name", "name"),
+)
+
+# What the view `frame_channels` knows of `detectors.channels`. Each upgrade of the schema writes it anew.
+channels = Table(
+    "channels",
+    SCHEMA,
+    Column("slot", Integer, primary_key=True, autoincrement=False),
+    _required("name", Text),
+    _required("unit", Text),
+)
+
+
+def _partial(name: str, column: str, rows: str) -> Index:
+    return Index(name, column, sqlite_where=text(rows), postgresql_where=text(rows))
+
+
+# The widest columns come first, since PostgreSQL pads each to a multiple of its width.
 frames = Table(
     "frames",
     SCHEMA,
     Column("id", Id, primary_key=True),
-    _required("source_id", Integer),
-    _required("status", Text),
-    _required("event_time", Time),
-    _required("hour", Integer),
-    _required("arrived_at", Time),
-    _required("stored_at", Time),
-    Column("input", Text, nullable=False, server_default="kafka"),
-    _required("origin", Text),
-    _required("origin_partition", Integer),
+    *(_required(name, Time) for name in ("event_time", "arrived_at", "stored_at")),
     _required("origin_offset", BigInteger),
-    _required("item", Integer),
-    _required("stamp", BigInteger),
-    Column("message_id", Text),
-    Column("meta", Json),
-    Column("error", Text),
-    Column("baseline", Text),
-    Column("surprise", Double),
-    *(
-        Column(view + name, Double)
-        for view in ("", "detail_")
-        for name in ("nll", "complexity", "s", *COMPRESSORS)
-    ),
-    Column("signals", LargeBinary),
-    Column("width", Integer),
-    Column("height", Integer),
+    # See `frames.salted`.
+    _required("salted_stamp", BigInteger),
     Column("digest", BigInteger),
+    *(Column(name, Double) for name in ("surprise", "s", "nll", "detail_nll")),
+    *(_required(name, Integer) for name in ("source_id", "hour", "origin_partition", "item")),
+    # In `names`. A file's origin is its own, and is in `path`.
+    *(Column(name, Integer) for name in ("origin_id", "baseline_id", "reason_id")),
+    *(Column(name, Integer) for name in ("width", "height")),
+    *(Column(view + name, Length) for view in ("", "detail_") for name in COMPRESSORS),
+    _required("input", OneOf(("kafka", "file", "camera"))),
+    _required("status", OneOf(("scored", "rejected", "skipped", "warming"))),
+    # It is a camera's, so `top` goes by its episode and never looks for its copies.
+    Column("episodic", Boolean),
     # Its source's first baseline was learnt from it, so it was scored only afterwards.
     Column("collected", Boolean),
+    Column("path", Text),
+    Column("message_id", Text),
+    Column("error", Text),
+    Column("signals", LargeBinary),
+    Column("meta", Json),
     Column("code", LargeBinary),
-    Index("frames_position", "origin", "origin_partition", "origin_offset", "item", "stamp", unique=True),
+    Index("frames_position", "origin_partition", "origin_offset", "item", "salted_stamp", unique=True),
     Index("frames_time", "source_id", "event_time"),
-    Index("frames_surprise", "source_id", "hour", "surprise", "event_time", "id"),
-    Index("frames_s", "source_id", "hour", "s", "event_time", "id"),
-    Index("frames_digest", "digest"),
-    Index(
-        "frames_message",
-        "message_id",
-        sqlite_where=text("message_id IS NOT NULL"),
-        postgresql_where=text("message_id IS NOT NULL"),
-    ),
+    # On SQLite, each index ends with the id anyway.
+    Index("frames_surprise", "source_id", "hour", "surprise", "event_time", postgresql_include=["id"]),
+    Index("frames_s", "source_id", "hour", "s", "event_time", postgresql_include=["id"]),
+    _partial("frames_digest", "digest", "NOT episodic"),
+    _partial("frames_message", "message_id", "message_id IS NOT NULL"),
     sqlite_autoincrement=True,
 )
 
@@ -368,4 +368,10 @@ gaps = Table(
 )
 
 # The files that have rows. It outlasts retention, which would otherwise have old files scored again.
-files = Table("files", SCHEMA, Column("path", Text, primary_key=True), _required("stamp", BigInteger))
+files = Table(
+    "files",
+    SCHEMA,
+    Column("path", Text, primary_key=True),
+    _required("stamp", BigInteger),
+    sqlite_with_rowid=False,
+)

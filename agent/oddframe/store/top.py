@@ -21,6 +21,7 @@ from oddframe.records import Input, Position
 from oddframe.store import meta
 from oddframe.store.database import in_parts
 from oddframe.store.episodes import holding
+from oddframe.store.frames import POSITION
 from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, rule_states, sources
 
 MAX_K = 100_000
@@ -119,20 +120,23 @@ def top(
         if len(sizes) == k:
             break
     copies = search.copies()
-    columns = frames.c[
-        *("event_time", "surprise", "s", "nll", "complexity"),
-        *("message_id", "input", "origin", "origin_partition", "origin_offset"),
-    ]
-    query = sa.select(frames.c.id, sources.c.name, *columns).join(sources, sources.c.id == frames.c.source_id)
     order = list(sizes)
     rows: dict[int, Any] = {
         row[0]: (*row, sizes[row[0]], copies.get(row[0], 1))
         for part in in_parts(order)
-        for row in connection.execute(query.where(frames.c.id.in_(part)))
+        for row in connection.execute(_ROWS.where(frames.c.id.in_(part)))
     }
     return [OddFrame(*rows[frame]) for frame in order if frame in rows]
 
 
+_ROWS = sa.select(
+    frames.c.id,
+    sources.c.name,
+    *frames.c["event_time", "surprise", "s", "nll"],
+    frames.c.nll - frames.c.s,
+    frames.c.message_id,
+    *POSITION[:-1],
+).join(sources, sources.c.id == frames.c.source_id)
 # With the sources whose kind is not known yet, because the rules have seen no score of theirs.
 _CAMERAS = sa.select(sources.c.id).where(
     sa.exists().where(rule_states.c.source_id == sources.c.id, rule_states.c.episode.is_not(None))
@@ -204,6 +208,8 @@ class _Search:
         key = frames.c["digest", "source_id"]
         query = sa.select(*key, sa.func.count()).group_by(*key)
         query = query.where(time > self._since, time <= self._until, self._matching)
+        # In the index's own words, or SQLite would not take it.
+        query = query.where(sa.text("NOT episodic"))
         return {
             self._listed[source, digest]: count
             for part in in_parts(list({digest for _, digest in self._listed}))
@@ -290,7 +296,8 @@ def _probe(matching: Any, by: Ranking, excluded: int, repeated: int, resumed: bo
     # In disguise, so that the planner walks the index of scores and not that of times.
     time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
     query = (
-        sa.select(*key, frames.c.digest)
+        # A camera's page needs nothing but the index.
+        sa.select(*key, (sa.null() if only_seen else frames.c.digest).label("digest"))
         .where(frames.c.source_id == value("source"), frames.c.hour == value("hour"))
         .where(time > value("since"), time <= value("until"))
         .where(*(~time.between(value(f"start_{n}"), value(f"end_{n}")) for n in range(excluded)))

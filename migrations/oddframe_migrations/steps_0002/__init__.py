@@ -1,0 +1,1 @@
+"""The larger steps of migration 0002."""
