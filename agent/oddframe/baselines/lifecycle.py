@@ -64,10 +64,10 @@ class Life:
 
 
 def accept(life: Life, *, besides: bool, origin: str = "accepted", version: int | None = None) -> Life:
-    """Begin an attempt while the present baselines serve."""
-    _expect_settled(life, version)
-    if not life.baselines:
-        raise BaselineError(f"{life.name} is still learning its first baseline")
+    """Begin an attempt while the present baselines serve. With none yet, the first attempt starts over."""
+    if life.baselines:
+        _expect_settled(life, version)
+    _expect(life, "version", version, life.version)
     _within_limit(life, len(life.baselines) + 1 if besides else 1)
     return _begin(life, "besides" if besides else "instead", origin)
 

@@ -77,7 +77,7 @@ class Camera:
         self._saved_as: tuple[object, ...] = ()
         self.load(connection)
 
-        person = bool(source.learning and source.baselines and source.origin == "accepted")
+        person = bool(source.learning and source.origin == "accepted")
         begins = not self._monitor.memory.looks or self._saved.memory != source.memory
         self._first_looks = scorers[-1].first_looks if begins and scorers and not source.learning else None
         if begins and person:
@@ -89,6 +89,10 @@ class Camera:
             begins and not person and any(each.alert.kind not in ("silent", "rejects") for each in firing)
         )
         self._pace, self._arrived_at, self._slot = self._saved.pace, self._saved.arrived_at, -1
+
+    @property
+    def state(self) -> State:
+        return self._monitor.state
 
     @property
     def fixed_view(self) -> bool:

@@ -51,8 +51,9 @@ export function mute(source) {
 }
 
 export function accept(source) {
-  if (!source.baselines.length || source.learning || ["silent", "unreadable"].includes(source.state))
-    return null;
+  // A camera is watched before its first baseline, so it can have an alert to accept.
+  const ready = source.baselines.length ? !source.learning : source.state === "alerting";
+  if (!ready || ["silent", "unreadable"].includes(source.state)) return null;
   const path = `/sources/${source.id}/accept`;
   const option = (text, detail, besides) =>
     button(
