@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from oddframe.config.settings import Settings
 from oddframe.notify.notification import described
 from oddframe.records import Alert
-from oddframe.store import alerts, outbox
+from oddframe.store import alerts, marks, outbox
 from oddframe.store.alerts import Ending, StoredAlert
 from oddframe.store.sources import Source
 
@@ -65,7 +65,7 @@ class Router:
             return "rule removed"
         # No new idea of what is normal can make frames arrive, or make them readable.
         accepted = source.memory != stored.memory and alert.kind not in ("silent", "rejects")
-        return "accepted" if accepted else "repaired"
+        return "accepted" if accepted or marks.of_alert(self._connection, alert.id) == "fine" else "repaired"
 
     def _tell(self, stored: StoredAlert, state: outbox.State) -> None:
         seen_by = {stored.alert.rule, *stored.alert.also}

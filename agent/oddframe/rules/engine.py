@@ -14,6 +14,7 @@ from oddframe.rules import counted, saved
 from oddframe.rules.drift import DriftCheck, DriftState
 from oddframe.rules.episodes import Episode, follow
 from oddframe.rules.findings import Finding, Rank, Recalled, Seen, with_shape
+from oddframe.rules.fine import as_typical
 from oddframe.rules.incidents import Incident, Member, suspect
 from oddframe.rules.limits import Limits
 from oddframe.rules.silence import SilenceCheck, SilenceState
@@ -150,7 +151,7 @@ class SourceRules:
 
     def _channels(self, frame: Observation) -> tuple[Observation, Reading, Limits | None]:
         """The frame as the checks are to see it."""
-        reading, limits = Reading(), None
+        frame, reading, limits = as_typical(frame, self._limits), Reading(), None
         if frame.score and not frame.collected:
             limits = self._limits(frame.score.baseline)
             reading = read(frame.score, limits.reference.size)

@@ -13,6 +13,7 @@ from oddframe.imaging.pool import Pool
 from oddframe.inputs.envelope import Envelope
 from oddframe.inputs.stream import Stream
 from oddframe.service.features import Allowance
+from oddframe.service.fine import Fine
 from oddframe.service.jobs import Jobs, Reload
 from oddframe.service.learner import Learner
 from oddframe.service.live_sources import LiveSources
@@ -53,8 +54,9 @@ class Agent:
             jobs = Jobs(db, RuleRunner(db, settings), learner, metrics, settings, reload, stopping)
             self._jobs = resources.enter_context(closing(jobs))
             self._resources = resources.pop_all()
+        fine = Fine(db, scorers, settings.pictures)
         self._pipeline = Pipeline(
-            self._envelope, sources, pool, scorers, db, self._pictures, metrics, stopping
+            self._envelope, sources, pool, scorers, db, self._pictures, metrics, stopping, fine
         )
         # The pool has the other cores, and torch's threads would spin on them.
         torch.set_num_threads(max(1, pool.workers // 4))

@@ -25,6 +25,7 @@ from oddframe.inputs.stream import Batch
 from oddframe.records import Frame, Outcome, Score
 from oddframe.service.cameras import Camera, Turn
 from oddframe.service.features import Allowance
+from oddframe.service.fine import Fine
 from oddframe.service.live_sources import LiveSource, LiveSources
 from oddframe.service.metrics import Metrics
 from oddframe.service.pictures import Candidate, PictureKeeper
@@ -61,6 +62,8 @@ class Task(Outcome):
     large: NDArray[np.uint8] | None = None
     passed_over: bool = False
     """Whether it is scored without pretrained features, for want of time."""
+    example: bytes | None = None
+    """What it would add to the reference if it were marked fine."""
 
     @classmethod
     def of(cls, frame: Frame, source: LiveSource, key: bytes | None) -> Self:
@@ -168,6 +171,7 @@ class Pipeline:
     pictures: PictureKeeper
     metrics: Metrics
     stopping: threading.Event
+    fine: Fine
     allowance: Allowance | None = None
 
     def must_pause(self) -> bool:
@@ -215,8 +219,10 @@ class Pipeline:
         with self.metrics.stage("model").time():
             self._score(tasks)
         with self.metrics.stage("checks").time(), few_threads("local"):
+            self._patiently(lambda: self.fine.refresh(tasks))
             for task in tasks:
                 task.check()
+                self.fine.check(task)
         with self.metrics.stage("store").time():
             cameras = {task.camera for task in tasks if task.camera}
             added = self._patiently(lambda: self._store(batch, tasks, cameras))
@@ -245,6 +251,7 @@ class Pipeline:
             )
             ids = {id(task.frame): frame for frame, task in added.items()} if cameras else {}
             self.sources.save_cameras(connection, cameras, ids)
+            self.fine.keep(connection, added, now)
             watermarks.record_files(connection, [file for mark in batch.marks for file in mark.files])
             watermarks.record_gaps(connection, [gap for mark in batch.marks for gap in mark.gaps], now)
             watermarks.advance(connection, [feed for mark in batch.marks for feed in mark.progress], now)

@@ -52,9 +52,12 @@ def content(connection: sa.Connection, prefix: str) -> bytes:
 
 def reference(db: Database, digest: str) -> dict[str, Any]:
     with db.read() as connection:
-        found: dict[str, Any] = connection.execute(
-            sa.select(baselines.c.reference).where(baselines.c.hash == digest)
-        ).scalar_one()
+        return reference_in(connection, digest)
+
+
+def reference_in(connection: sa.Connection, digest: str) -> dict[str, Any]:
+    query = sa.select(baselines.c.reference).where(baselines.c.hash == digest)
+    found: dict[str, Any] = connection.execute(query).scalar_one()
     return found
 
 

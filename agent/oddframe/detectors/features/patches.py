@@ -80,6 +80,13 @@ class Patches(Detector):
             maps[places] = (smooth / self._calm - 1).clamp(0, 1).mul(255).round().byte().numpy()
         return maps
 
+    def strays(self, frame: Prepared) -> tuple[NDArray[np.float32], NDArray[np.float32], float]:
+        """The patches that lie further from the bank than good parts' do, their distances, and that limit."""
+        patches = self._embed.patches(large_views([frame])[1])
+        (distances,) = self._distances(patches)
+        odd = distances > self._calm
+        return patches[0, odd].numpy(), distances[odd].numpy(), float(self._calm)
+
     def _measure(self, frames: Sequence[Prepared]) -> tuple[list[int], Tensor]:
         places, views = large_views(frames)
         some = (views[start : start + _AT_ONCE] for start in range(0, len(views), _AT_ONCE))

@@ -1,0 +1,1 @@
+"""Tells whether a frame is like those that a person has marked fine."""
