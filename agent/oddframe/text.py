@@ -12,6 +12,13 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def inert(value: object) -> object:
+    """A CSV value that a spreadsheet will not run as a formula."""
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "\n")):
+        return f"'{value}"
+    return value
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """The end of an error about an unknown word; empty if nothing is close."""
     return "".join(f"; did you mean {near}?" for near in difflib.get_close_matches(word, known, 1))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from oddframe.cli.configured import settings
-from oddframe.cli.options import FILE, PATH, Number, baseline_option, device_option
+from oddframe.cli.options import FILE, PATH, Number, db_option, device_option
 from oddframe.cli.output import check_output, format_option, print_rows, progress_bars, writing
 from oddframe.errors import InputError
 from oddframe.records import Payload, Score
@@ -25,13 +25,16 @@ _Found = Sequence[tuple[str, "Payload | Path"]]
 
 
 @click.command("evaluate")
-@baseline_option
+@click.option("--baseline", type=PATH, help="A file that `fit` wrote. With --marks, only its frames count.")
+@click.option("--normal", multiple=True, type=PATH, help="Normal images that the baseline has not seen.")
+@click.option("--odd", multiple=True, type=PATH, help="One set of odd images. Repeat for more.")
 @click.option(
-    "--normal", required=True, multiple=True, type=PATH, help="Normal images that the baseline has not seen."
+    "--marks",
+    is_flag=True,
+    help="Add the frames that are marked in --db: fine ones as normal, and odd ones as a set.",
 )
-@click.option(
-    "--odd", required=True, multiple=True, type=PATH, help="One set of odd images. Repeat for more."
-)
+@db_option
+@click.option("--source", help="Only this source's marks, and a rule for it alone.")
 @click.option(
     "--false-positive-rate", type=_RATE, help="Print a rule that flags this share of normal images."
 )
@@ -47,9 +50,12 @@ _Found = Sequence[tuple[str, "Payload | Path"]]
 @device_option
 @format_option
 def command(
-    baseline: Path,
+    baseline: Path | None,
     normal: tuple[Path, ...],
     odd: tuple[Path, ...],
+    marks: bool,
+    db: str,
+    source: str | None,
     false_positive_rate: float | None,
     false_negative_rate: float | None,
     by: str,
@@ -65,21 +71,28 @@ def command(
         raise click.UsageError(
             "give one of --false-positive-rate and --false-negative-rate: each decides the other"
         )
-    if report:
+    if not (marks or (normal and odd)):
+        raise click.UsageError("give --normal and --odd, or --marks")
+    if not baseline and (normal or odd or report):
+        raise click.UsageError("--normal, --odd and --report need --baseline")
+    if report and baseline:
         check_output(report, [baseline, *normal, *odd])
 
     from oddframe.baselines.file import Baseline
     from oddframe.imaging.inputs import find_images
 
-    loaded = Baseline.load(baseline)
+    loaded = Baseline.load(baseline) if baseline else None
     found = [
-        (", ".join(map(str, paths)), find_images(paths)) for paths in (normal, *([path] for path in odd))
+        (", ".join(map(str, paths)), find_images(paths))
+        for paths in (normal, *([path] for path in odd))
+        if paths
     ]
 
     from oddframe.reports.evaluation.statistics import compare
     from oddframe.reports.evaluation.threshold import choose_threshold
 
-    usual, *odd_sets = _score(found, loaded, device)
+    scored = _score(found, loaded, device) if loaded and found else []
+    usual, *odd_sets = _with_marks(scored, bool(normal), db, source, loaded) if marks else scored
     rows = (
         {"odd": images.name, "score": score, **dataclasses.asdict(separation)}
         for images in odd_sets
@@ -92,12 +105,37 @@ def command(
     threshold = None
     if rate := false_positive_rate or false_negative_rate:
         threshold = choose_threshold(usual, odd_sets, by, "normal" if false_positive_rate else "odd", rate)
+        threshold = dataclasses.replace(threshold, source=source if marks else None)
         click.echo(f"\n{threshold.rule}", err=form != "table")
-    if report:
+    if report and loaded:
         from oddframe.reports.evaluation.report import render
 
         with writing(report):
             report.write_text(render(loaded, usual, odd_sets, threshold, settings().images, by), "utf-8")
+
+
+def _with_marks(
+    scored: Sequence[ScoredSet], has_normal: bool, db: str, source: str | None, baseline: Baseline | None
+) -> list[ScoredSet]:
+    """The normal set, and then the odd ones."""
+    from oddframe.reports.evaluation.marked import joined, marked_sets
+    from oddframe.store.database import Database
+
+    with Database(db) as database, database.read() as connection:
+        marked = marked_sets(connection, source, baseline.hash if baseline else None)
+    normal, odd = [*scored[:has_normal]], [*scored[has_normal:]]
+    for label, sets, option in (("fine", normal, "--normal"), ("odd", odd, "--odd")):
+        sets += [marked[label]] if label in marked else []
+        if not sets:
+            which = "that this baseline scored" if baseline else "with a score"
+            raise InputError(f"no frame {which} is marked {label}; mark some, or give {option}")
+    if not marked:
+        raise InputError("no frame that this baseline scored is marked; `oddframe marks` lists the marks")
+    if not has_normal:
+        click.echo(
+            "Frames that were marked fine are the oddest normal ones: others are flagged less.", err=True
+        )
+    return [joined(normal), *odd]
 
 
 def _score(sets: Sequence[tuple[str, _Found]], baseline: Baseline, device: str) -> list[ScoredSet]:

@@ -12,7 +12,7 @@ from oddframe.text import printable
 _MODULES = [
     *("demo", "simulate", "fit", "score", "evaluate", "sample", "explain"),
     *("send", "inspect", "run", "serve"),
-    *("top", "alerts", "report", "sources", "retire", "baselines", "backtest", "test_alert"),
+    *("top", "alerts", "mark", "marks", "report", "sources", "retire", "baselines", "backtest", "test_alert"),
 ]
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from oddframe.errors import InputError
-from oddframe.text import printable
+from oddframe.text import inert, printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -37,19 +37,12 @@ def print_rows(
     elif form == "csv":
         writer = csv.writer(file or sys.stdout, lineterminator="\n")
         writer.writerow(columns)
-        writer.writerows([_cell(row[column]) for column in columns] for row in rows)
+        writer.writerows([inert(row[column]) for column in columns] for row in rows)
     else:
         lines = [list(columns), *([_shown(row[column]) for column in columns] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             print("  ".join(map(str.ljust, line, widths)).rstrip(), file=file)
-
-
-def _cell(value: object) -> object:
-    """A CSV value that a spreadsheet will not run as a formula."""
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "\n")):
-        return f"'{value}"
-    return value
 
 
 def _shown(value: object) -> str:

@@ -1,11 +1,11 @@
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import click
 
+from oddframe.cli.export import export_option, hand_over, kafka_option
 from oddframe.cli.options import Name, db_option, since_option, until_option
-from oddframe.cli.output import format_option, print_rows, writing
+from oddframe.cli.output import format_option, print_rows
 from oddframe.text import iso
 
 if TYPE_CHECKING:
@@ -43,11 +43,8 @@ COLUMNS = (
 @click.option(
     "--every-frame", is_flag=True, help="List every frame, and not one for each episode or set of copies."
 )
-@click.option(
-    "--export",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Write thumbnails and labels.csv to this new folder.",
-)
+@export_option
+@kafka_option
 @format_option
 def command(
     db: str,
@@ -59,10 +56,11 @@ def command(
     where: tuple[str, ...],
     every_frame: bool,
     export: Path | None,
+    kafka: str | None,
     form: str,
 ) -> None:
     """List the oddest frames."""
-    from oddframe.store import meta, pictures, sources
+    from oddframe.store import meta, sources
     from oddframe.store.database import Database
     from oddframe.store.top import top
 
@@ -79,8 +77,11 @@ def command(
             where=meta.parse(where),
             every_frame=every_frame,
         )
-        if export:
-            _export(export, found, (pictures.image(connection, frame.frame) for frame in found))
+    if export:
+        counts = {
+            each.frame: {"episode_frames": each.episode_frames, "copies": each.copies} for each in found
+        }
+        hand_over(db, counts, export, kafka)
     more = () if form == "table" else ("kafka_topic", "kafka_partition", "kafka_offset", "message_id")
     print_rows((*COLUMNS, *more), map(row, found), form)
 
@@ -91,22 +92,3 @@ def row(frame: "OddFrame") -> dict[str, object]:
         "id": frame.place,
         **frame.position.columns(),
     }
-
-
-def _export(folder: Path, found: "list[OddFrame]", images: Iterable[bytes | None]) -> None:
-    sheet = folder / "labels.csv"
-    if sheet.exists():
-        raise click.ClickException(f"{sheet} exists and may hold labels; export to another folder")
-    rows = []
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for frame, image in zip(found, images, strict=True):
-            name = None
-            if image:
-                name = f"{frame.frame}.png" if image[1:4] == b"PNG" else f"{frame.frame}.jpg"
-                (folder / name).write_bytes(image)
-            rows.append(row(frame) | {"picture": name, "label": None})
-        # With a byte-order mark, without which Excel does not read it as UTF-8.
-        with sheet.open("w", encoding="utf-8-sig", newline="") as file:
-            print_rows(("picture", "label", *COLUMNS, "message_id"), rows, "csv", file)
-    click.echo(f"Wrote {sheet} and {sum(bool(each['picture']) for each in rows)} pictures.", err=True)

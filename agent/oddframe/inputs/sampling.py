@@ -13,12 +13,12 @@ from oddframe.errors import StreamError
 from oddframe.kafka_client import connect
 from oddframe.records import Message, Position
 
-_SECONDS = 15
+SECONDS = 15
 
 
-def latest_messages(servers: str, topic: str, client: Mapping[str, object], count: int) -> list[Message]:
-    """Up to `count`, oldest first, from all partitions alike, since each may hold other cameras."""
-    consumer = connect(
+def lone_consumer(servers: str, client: Mapping[str, object]) -> Any:
+    """Of no group, so it can commit nothing."""
+    return connect(
         KafkaConsumer,
         servers,
         client,
@@ -27,7 +27,11 @@ def latest_messages(servers: str, topic: str, client: Mapping[str, object], coun
         auto_offset_reset="earliest",
         isolation_level="read_committed",
     )
-    with closing(consumer):
+
+
+def latest_messages(servers: str, topic: str, client: Mapping[str, object], count: int) -> list[Message]:
+    """Up to `count`, oldest first, from all partitions alike, since each may hold other cameras."""
+    with closing(lone_consumer(servers, client)) as consumer:
         try:
             if topic not in (topics := consumer.topics()):
                 raise StreamError(
@@ -46,8 +50,8 @@ def latest_messages(servers: str, topic: str, client: Mapping[str, object], coun
 
 def _tails(consumer: Any, topic: str, count: int) -> list[list[Any]]:
     partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
-    firsts = consumer.beginning_offsets(partitions, _SECONDS * 1000)
-    ends = consumer.end_offsets(partitions, _SECONDS * 1000)
+    firsts = consumer.beginning_offsets(partitions, SECONDS * 1000)
+    ends = consumer.end_offsets(partitions, SECONDS * 1000)
     tails: dict[TopicPartition, list[Any]] = {each: [] for each in partitions if ends[each] > firsts[each]}
     if not tails:
         return []
@@ -56,7 +60,7 @@ def _tails(consumer: Any, topic: str, count: int) -> list[list[Any]]:
     reach = 2 * math.ceil(count / len(tails))
     for partition in tails:
         consumer.seek(partition, max(firsts[partition], ends[partition] - reach))
-    deadline = time.monotonic() + _SECONDS
+    deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline and any((consumer.position(p) or 0) < ends[p] for p in tails):
         for partition, records in consumer.poll(timeout_ms=200).items():
             tails[partition] += [record for record in records if record.offset < ends[partition]]

@@ -13,7 +13,7 @@ from oddframe.errors import BaselineError, FilterError, InputError, StoreError
 from oddframe.store.database import Database
 from oddframe.web import console, probes
 from oddframe.web.access import Access
-from oddframe.web.api import alerts, baselines, frames, looks, rules, scores, session, sources, status
+from oddframe.web.api import alerts, baselines, frames, looks, marks, rules, scores, session, sources, status
 from oddframe.web.api.context import Context
 from oddframe.web.api.fields import Problem
 from oddframe.web.gate import Gate, problem
@@ -45,7 +45,7 @@ def create_app(db: Database, access: Access, metrics: probes.Metrics | None = No
     app.state.context = context
     # The gate checks the token; this only says so in the schema.
     bearer = [Depends(HTTPBearer(auto_error=False))] if access.guarded else []
-    for module in (scores, frames, sources, alerts, rules, baselines, looks, status):
+    for module in (scores, frames, sources, alerts, rules, baselines, looks, marks, status):
         app.include_router(module.router, prefix="/api", responses=_PROBLEMS, dependencies=bearer)
     app.include_router(session.router, prefix="/api", responses=_PROBLEMS)
     app.include_router(probes.router(db, metrics))

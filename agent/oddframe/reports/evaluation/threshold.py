@@ -1,5 +1,7 @@
 """The threshold for a wanted rate of false positives or false negatives, and the rule that applies it."""
 
+import glob
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,9 +21,14 @@ class Threshold:
     normal: int
     false_negatives: int
     odd: int
+    source: str | None = None
+    """The only one that its rule is for."""
 
     @property
     def rule(self) -> str:
+        only = (
+            f"sources = [{json.dumps(glob.escape(self.source), ensure_ascii=False)}]\n" if self.source else ""
+        )
         return (
             f"# Flags {self.false_positives} of {self.normal} normal images "
             f"({self.false_positives / self.normal:.2%}), "
@@ -30,7 +37,7 @@ class Threshold:
             "[[rules]]\n"
             f'name = "odd-{self.score}"\n'
             'kind = "threshold"\n'
-            f'score = "{self.score}"\n'
+            f'{only}score = "{self.score}"\n'
             f"above = {self.above!r}"
         )
 

@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from oddframe.reports.heatmap import heat_map, legend
-from oddframe.store import alerts, frame_detail, picture_search
+from oddframe.store import alerts, frame_detail, marks, picture_search
+from oddframe.store.marks import Label
 from oddframe.web.api.alerts import AlertRow, alert_rows
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import FrameId, Shape, Time
@@ -53,6 +54,10 @@ class FrameDetail(Explained):
     """A normal frame of the same source, from before any alert that this one is part of."""
     alerts: list[AlertRow]
     """Those that were firing for its source at the time."""
+    label: Label | None
+    """Its mark."""
+    excused: bool
+    """It is like frames that were marked fine, so its surprise was capped and it added to no alert."""
 
 
 @router.get("/frames/{frame}")
@@ -67,6 +72,7 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         began = min([seen.event_time, *(each.alert.started_at for each in during)])
         normal = picture_search.normal(connection, stored.source_id, began)
         near = picture_search.candidates(connection, [stored])[frame]
+        mark = marks.of_frames(connection, [frame]).get(frame)
     fields = explained(shared, stored)
     picture = shown(shared, fields, near)
     views, reference = {}, score and shared.limits(score.baseline).reference
@@ -90,6 +96,8 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         picture=Picture(frame=picture.seen.frame_id, event_time=picture.seen.event_time) if picture else None,
         normal=Picture(frame=normal.frame_id, event_time=normal.event_time) if normal else None,
         alerts=alert_rows(shared, during),
+        label=mark.label if mark else None,
+        excused="fine" in seen.channels,
     )
 
 

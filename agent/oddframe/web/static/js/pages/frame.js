@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { at, fixed, iso, seconds } from "../format.js";
 import { alertRows } from "../parts/alerts.js";
 import { dotted, facts, heading, name, nothing, section, sourceLink } from "../parts/layout.js";
+import { markFrame } from "../parts/marks.js";
 import { comparison } from "../parts/pictures.js";
 import { split } from "../parts/split.js";
 import { margins } from "../parts/timeline.js";
@@ -41,6 +42,7 @@ export async function* framePage({ id }) {
       frame.status === "warming" &&
         frame.odd &&
         nothing("Frames have no score or picture before the first baseline."),
+      (scored || frame.odd) && markFrame(frame),
       frame.alerts.length > 0 && section("Alerts at the time", null, alertRows(frame.alerts)),
       scored ? h("div.columns", null, section("The score", null, split(frame.views)), origin) : origin,
     ],
