@@ -91,6 +91,7 @@ def test_a_file_saved_on_windows_reads_the_same(top):
         ("[[rules]]\nframes = 2", r"rules\[1\]: needs a `kind`"),
         ("[[rules]]\nkind = 'drfit'", "unknown kind 'drfit'; there are: .*'drift'"),
         ("[[receivers]]\nkind = 'webhook'", "url: must be given"),
+        ("[retention]\nmax_size = 50", "retention.max_size: .* needs a unit"),
         ("retention = '30d'", "retention: must be a table"),
         ("[kafka_client]\nsecurity_protocol = 'sasl_ssl'", "security_protocol must be .* SASL_SSL"),
         ("[kafka_client]\nauto_offset_reset = 'largest'", "auto_offset_reset must be .* latest"),

@@ -71,12 +71,25 @@ def _not_by_mistake(seconds: float) -> float:
 _Lifetime = Annotated[Duration, AfterValidator(_not_by_mistake), Field(le=36_500 * _DAY)]
 
 
+def _not_without_unit(size: ByteSize) -> ByteSize:
+    if size < 10_000_000:
+        raise ValueError(f'{size} bytes is under the least, 10MB; a size needs a unit, as in "50GB"')
+    return size
+
+
 class RetentionSettings(Section):
     frames: _Lifetime = 30 * _DAY
     minutes: _Lifetime = 90 * _DAY
+    max_size: Annotated[ByteSize, AfterValidator(_not_without_unit)] | None = None
+    """Of the whole database. Over it frames are dropped before their time, old calm ones first."""
 
 
 class PictureSettings(Section):
     keep: bool = True
     budget: ByteSize = Field(ByteSize(500_000_000), gt=0)
     expiry: _Lifetime = 7 * _DAY
+
+    def budget_under(self, retention: RetentionSettings) -> int:
+        """Pictures get no more than a quarter of a capped database."""
+        budget = min(self.budget, retention.max_size // 4) if retention.max_size else self.budget
+        return budget if self.keep else 0

@@ -15,10 +15,11 @@ from oddframe.errors import ConfigError, OddframeError, StoreError
 from oddframe.inputs.stream import Stream
 from oddframe.notify.dispatcher import Dispatcher
 from oddframe.notify.receivers import REMIND_EVERY
+from oddframe.service.disk import DiskWatch
 from oddframe.service.learner import Learner
 from oddframe.service.metrics import Metrics
 from oddframe.service.rule_runner import RuleRunner
-from oddframe.store import metadata, retention
+from oddframe.store import cap, metadata, retention
 from oddframe.store.database import Database
 
 log = structlog.get_logger()
@@ -27,7 +28,7 @@ Reload = Callable[[], Settings | None]
 """The settings, if their file has changed since the last call."""
 
 _LAST_RETRIES = 35.0
-_RELOADED = {"rules", "receivers", "notify"}
+_RELOADED = {"rules", "receivers", "notify", "retention"}
 
 
 class Jobs:
@@ -44,6 +45,7 @@ class Jobs:
         self._db, self._rules, self._learner, self._metrics = db, rules, learner, metrics
         self._settings, self._reload, self._stopping = settings, reload, stopping
         self._dispatcher = Dispatcher(db, settings)
+        self._disk = DiskWatch(db)
         self._ending = threading.Event()
         # Without `misfire_grace_time=None`, a job that is a second late is dropped.
         self._scheduler = BackgroundScheduler(
@@ -53,6 +55,7 @@ class Jobs:
         self._every(2, learner.step)
         self._every(5, learner.sweep)
         self._every(60, self._retain)
+        self._every(60, self._watch_disk)
         self._every(REMIND_EVERY, self._dispatcher.remind)
         if reload:
             self._every(2, self._reconfigure)
@@ -83,6 +86,7 @@ class Jobs:
         self._halt()
         self._learner.close()
         self._dispatcher.close()
+        self._disk.close()
 
     def _halt(self) -> None:
         self._ending.set()
@@ -109,7 +113,17 @@ class Jobs:
         return more
 
     def _retain(self) -> bool:
-        return retention.step(self._db, self._settings.retention, self._settings.pictures, time.time()) > 0
+        """The cap comes second, so that it drops nothing for the sake of what has expired."""
+        if retention.step(self._db, self._settings.retention, self._settings.pictures, time.time()):
+            return True
+        if max_size := self._settings.retention.max_size:
+            for _ in cap.steps(self._db, max_size):
+                if self._ending.is_set() or self._settings.retention.max_size != max_size:
+                    break
+        return False
+
+    def _watch_disk(self) -> None:
+        self._disk.step(self._settings, time.time())
 
     def _reconfigure(self) -> None:
         try:
@@ -123,6 +137,9 @@ class Jobs:
                 metadata.put(connection, metadata.REFUSED_SETTINGS, {"at": time.time(), "error": str(error)})
             return
         self._rules.configure(settings)
+        self._settings = self._settings.model_copy(
+            update={name: getattr(settings, name) for name in _RELOADED}
+        )
         log.info("rules reloaded", rules=[rule.name for rule in settings.rules])
         if others := [
             name

@@ -243,7 +243,7 @@ class Pipeline:
 
     def _store(self, batch: Batch, tasks: Sequence[Task], cameras: set[Camera]) -> dict[int, Task]:
         """In one transaction. Returns, by id, the frames that are new as opposed to replayed."""
-        with self.db.write() as connection:
+        with self.db.write(bulk=True) as connection:
             now = time.time()
             added = frames.add(connection, tasks, now)
             self.sources.keep(

@@ -4,7 +4,7 @@ import functools
 import threading
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,11 +13,13 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from oddframe.errors import StoreError
 from oddframe.store import schema
+from oddframe.store.sqlite_disk import DiskFullError, SqliteDisk
 from oddframe.store.tables import SCHEMA
 
 # A replica that freezes while it holds the rules' lock must not stop the others for long. It is set for each
 # transaction, since behind a pooler a session's settings would fall to other clients.
 _IDLE_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
+_NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
 _VIEWS = ("frame_scores", "frame_rejects")
 
 
@@ -32,6 +34,13 @@ class Database:
         self._one_writer: AbstractContextManager[object] = (
             threading.Lock() if self._engine.name == "sqlite" else nullcontext()
         )
+        self.disk = (
+            SqliteDisk(Path(str(self._engine.url.database))) if self._engine.name == "sqlite" else None
+        )
+        """A server's disk cannot be seen from here."""
+        if self.disk:
+            self.disk.release_if_full()
+            sa.event.listen(self._engine, "connect", self.disk.limit_log)
         with self.read() as connection:
             revision = schema.revision(connection)
         if revision is None and not create:
@@ -56,9 +65,12 @@ class Database:
         return self._transaction("BEGIN")
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
+    def write(self, *, bulk: bool = False) -> Iterator[sa.Connection]:
+        """A `bulk` write is refused while a disk still has the room that retention and alerts need."""
         # A deferred SQLite transaction that reads and then writes can lose to another writer.
         with self._one_writer, self._transaction("BEGIN IMMEDIATE") as connection:
+            if bulk and self.disk and self.disk.room(connection) < 0:
+                raise DiskFullError(self.name)
             yield connection
 
     @contextmanager
@@ -68,9 +80,18 @@ class Database:
                 connection.exec_driver_sql(sqlite_begin if self._engine.name == "sqlite" else _IDLE_LIMIT)
                 yield connection
         except sa.exc.DBAPIError as error:
+            if self.disk and getattr(error.orig, "sqlite_errorname", None) in _NO_SPACE:
+                self._make_room(self.disk)
+                raise DiskFullError(self.name) from error
             raise StoreError(f"the database {self.name} failed: {error.orig}") from error
         except sa.exc.TimeoutError as error:
             raise StoreError(f"the database {self.name} has no free connection") from error
+
+    def _make_room(self, disk: SqliteDisk) -> None:
+        """Once the log has been copied into the file, SQLite writes over it instead of making it longer."""
+        disk.release()
+        with suppress(sa.exc.DBAPIError), self._engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def lock(connection: sa.Connection, name: str, *, wait: bool = True) -> bool:

@@ -11,8 +11,18 @@ from pydantic import BaseModel
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from oddframe.errors import StoreError
-from oddframe.store import alerts, metadata, outbox
+from oddframe.store import alerts, metadata, outbox, usage
 from oddframe.store.database import Database
+
+_DISK_GAUGES = {
+    "size": ("oddframe_database_bytes", "The data in the database."),
+    "final_size": ("oddframe_database_forecast_bytes", "Its size once retention keeps pace with the input."),
+    "room": ("oddframe_disk_room_bytes", "What an SQLite database may still grow by."),
+    "full_at": (
+        "oddframe_disk_full_timestamp_seconds",
+        "When its disk will be full, if the forecast does not fit.",
+    ),
+}
 
 
 class Metrics(Protocol):
@@ -78,10 +88,14 @@ class _Stored(Collector):
         try:
             with self._db.read() as connection:
                 firing, depth = alerts.count_open(connection), outbox.depth(connection)
+                disk = usage.report(connection)
         except StoreError:
             up.add_metric([], 0)
         else:
             up.add_metric([], 1)
             yield GaugeMetricFamily("oddframe_open_alerts", "Alerts that are firing.", firing)
             yield GaugeMetricFamily("oddframe_outbox_depth", "Notifications not yet delivered.", depth)
+            for field, (name, meaning) in _DISK_GAUGES.items():
+                if (value := getattr(disk, field, None)) is not None:
+                    yield GaugeMetricFamily(name, meaning, value)
         yield up

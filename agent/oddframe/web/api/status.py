@@ -4,7 +4,7 @@ import time
 
 from fastapi import APIRouter
 
-from oddframe.store import activity, alerts, failures, metadata, sources
+from oddframe.store import activity, alerts, failures, metadata, sources, usage
 from oddframe.web.api.context import Shared
 from oddframe.web.api.fields import Shape, Time
 
@@ -26,6 +26,24 @@ class Refusal(Shape):
     error: str
 
 
+class Disk(Shape):
+    """The database's size and where it is heading, in bytes. The agent measures it once a minute."""
+
+    at: Time
+    size: int
+    """Without the room that deleted rows have left for new ones."""
+    frame_bytes: int
+    """What one of the latest frames takes, with its indexes."""
+    frames_a_second: float | None
+    """Null until the input spans seven minutes."""
+    final_size: int | None
+    """At that rate, once retention deletes frames as fast as they come."""
+    room: int | None
+    """What it may still grow by. Null on PostgreSQL, whose disk the agent cannot see."""
+    full_at: Time | None
+    """Set if the final size does not fit."""
+
+
 class Status(Shape):
     firing: int
     """How many alerts are."""
@@ -42,6 +60,7 @@ class Status(Shape):
     """Set while a changed settings file is refused, and the old rules stay."""
     without_features: dict[str, str]
     """By source, why it lacks the pretrained features that it should have."""
+    disk: Disk | None
     needs_token: bool
 
 
@@ -50,6 +69,7 @@ def get_status(shared: Shared) -> Status:
     """Whether anything is wrong just now."""
     with shared.db.read() as connection:
         seen_at, rules = activity.agent_seen_at(connection), metadata.get(connection, "rules")
+        disk = usage.report(connection)
         return Status(
             firing=alerts.count_open(connection),
             sources=[source.name for source in sources.every(connection)],
@@ -59,5 +79,6 @@ def get_status(shared: Shared) -> Status:
             failing=[Failure.model_validate(each) for each in failures.listing(connection)],
             refused_settings=metadata.get(connection, metadata.REFUSED_SETTINGS),
             without_features=metadata.get(connection, metadata.WITHOUT_FEATURES) or {},
+            disk=Disk.model_validate(disk) if disk else None,
             needs_token=shared.access.guarded,
         )

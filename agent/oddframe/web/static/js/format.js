@@ -20,6 +20,12 @@ export function duration(span) {
   return `${Math.max(Math.round(span / size), 0)} ${unit}`;
 }
 
+export function amount(bytes) {
+  const power = Math.min(Math.max(Math.floor(Math.log10(bytes) / 3), 1), 4);
+  const size = bytes / 1000 ** power;
+  return `${fixed(size, size < 10 ? 1 : 0)} ${"kMGT"[power - 1]}B`;
+}
+
 export function rate(perSecond) {
   if (perSecond === null) return "–";
   if (perSecond > 0 && perSecond < 1 / 90) return `${fixed(perSecond * 3600)} /h`;

@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { ago, count, fixed, rate } from "../format.js";
+import { ago, amount, count, fixed, rate } from "../format.js";
 import { progress } from "../parts/actions.js";
 import { alertCards, alertRows, byUrgency } from "../parts/alerts.js";
 import { changed, dotted, heading, name, nothing, pager, pill, rows, section } from "../parts/layout.js";
@@ -62,6 +62,7 @@ export async function* sourcesPage({ query, status }) {
       ),
       past.items.length > 0 &&
         section("Ended in the last day", h("a", { href: "/alerts" }, "All alerts"), alertRows(past.items)),
+      known.disk && h("p.muted", null, diskUse(known.disk)),
     ];
     return { title, body };
   };
@@ -71,8 +72,17 @@ export async function* sourcesPage({ query, status }) {
 /** Without case and accents. */
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 
+function diskUse({ size, final_size: final, room }) {
+  return dotted(
+    `The database holds ${amount(size)}`,
+    final !== null && `${amount(final)} in the long run`,
+    room !== null && `room for ${amount(room)} more`,
+  );
+}
+
 function headline(sources, status) {
   if (status.agent_stopped) return "No agent is running";
+  if (status.disk?.room === 0) return "The disk is full";
   const troubled = sources.filter(({ state }) => TROUBLED.includes(state)).length;
   if (troubled) return `${count(troubled, "source")} ${troubled === 1 ? "needs" : "need"} a look`;
   if (status.rules_off) return "Every rule is off";

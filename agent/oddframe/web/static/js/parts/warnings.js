@@ -1,11 +1,11 @@
 // What is wrong with oddframe itself. Every page shows it, since a quiet page would pass for good news.
 
 import { h } from "../dom.js";
-import { at, count } from "../format.js";
+import { amount, at, count, duration, seconds } from "../format.js";
 import { name } from "./layout.js";
 
 /** `status` is from the API. */
-export const isUnwatched = (status) => status.agent_stopped || status.rules_off;
+export const isUnwatched = (status) => status.agent_stopped || status.rules_off || status.disk?.room === 0;
 
 /** A source's state, which is only "normal" if something would have said otherwise. */
 export const stateOf = ({ state }, status) =>
@@ -21,6 +21,7 @@ export function warnings(status) {
       ", so nothing is being watched.",
     ],
     status.rules_off && "Every rule that could raise an alert is turned off.",
+    diskTrouble(status.disk),
     refused && [
       "The settings file was refused at ",
       at(refused.at),
@@ -39,4 +40,14 @@ export function warnings(status) {
     ]),
   ];
   return texts.filter(Boolean).map((text) => h("p", null, text));
+}
+
+function diskTrouble(disk) {
+  const advice = "Set retention.max_size, shorten retention.frames, or make room on the disk.";
+  if (disk?.room === 0) return `The database's disk is full, so frames are neither stored nor watched. ${advice}`;
+  return (
+    disk?.full_at &&
+    `The database is growing towards ${amount(disk.final_size)}, which does not fit: its disk will be full in ` +
+      `about ${duration(seconds(disk.full_at) - seconds(disk.at))}. ${advice}`
+  );
 }
