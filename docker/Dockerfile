@@ -1,30 +1,35 @@
 # docker build -f docker/Dockerfile --target cpu  -t oddframe .
 # docker build -f docker/Dockerfile --target cuda -t oddframe:cuda .
-FROM python:3.12-slim AS source
-RUN pip install --no-cache-dir uv && python -m venv /opt/oddframe
+
+# Any image with glibc, useradd, and a `python` of 3.11 or later that has pip and venv.
+ARG BASE=python:3.12-slim
+
+FROM ${BASE} AS source
+RUN python -m pip install --no-cache-dir uv && python -m venv /opt/oddframe
 ENV VIRTUAL_ENV=/opt/oddframe UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY agent agent
 COPY models models
 COPY migrations migrations
-# Such as "[video,heic,s3,semantic]".
-ARG EXTRAS=""
 
 FROM source AS build-cpu
+# Such as "[video,heic,s3,semantic]".
+ARG EXTRAS=""
 RUN uv pip install --torch-backend cpu ".${EXTRAS}"
 
-# torch's usual Linux build brings its own CUDA libraries, so the host needs only the driver.
+# torch's usual Linux build brings its own CUDA 13, so the host needs only NVIDIA's driver, 580 or later.
 FROM source AS build-cuda
+ARG EXTRAS=""
 RUN uv pip install ".${EXTRAS}"
 
 # The default backbones, so that a container needs no hub.
 FROM source AS backbones
 RUN uv pip install huggingface-hub pydantic && PYTHONPATH=agent HF_HOME=/backbones /opt/oddframe/bin/python -c \
     "from huggingface_hub import snapshot_download as get; from oddframe.kinds import DEFAULT_BACKBONES as names; \
-    [get(name, allow_patterns=['config.json', 'model.safetensors']) for name in names]"
+    [get(name, allow_patterns=['config.json', 'preprocessor_config.json', 'model.safetensors']) for name in names]"
 
-FROM python:3.12-slim AS runtime
+FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home oddframe && install -d -o oddframe /data
 ENV PATH=/opt/oddframe/bin:$PATH
 COPY --from=backbones --chown=10001 /backbones/hub /opt/backbones

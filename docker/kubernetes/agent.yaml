@@ -1,13 +1,14 @@
 # Set the image, the brokers and the topic, then:
 #   kubectl create secret generic oddframe --from-literal ODDFRAME_DB=postgresql://... --from-literal ODDFRAME_TOKEN=...
 #   kubectl apply -f docker/kubernetes/
+# That leaves out keda/, which holds an autoscaler.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: oddframe
 data:
   oddframe.toml: |
-    kafka = "kafka:9092"
+    kafka = "kafka.default.svc.cluster.local:9092"
     topic = "frames"
     # Named, so that the autoscaler can read its lag. One group belongs to one database.
     group = "oddframe"
@@ -31,10 +32,24 @@ spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 60
       securityContext: { runAsNonRoot: true, fsGroup: 10001, seccompProfile: { type: RuntimeDefault } }
+      # The root is read-only, so the image's backbones go to a volume, where others can be downloaded beside them.
+      initContainers:
+        - name: backbones
+          image: &image oddframe:latest
+          command: ["cp", "-RP", "--remove-destination", "/opt/backbones", "/cache/"]
+          securityContext: &restricted
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: cache, mountPath: /cache }
       containers:
         - name: agent
-          image: oddframe:latest
+          image: *image
           args: ["run", "--config", "/etc/oddframe/oddframe.toml"]
+          env:
+            - { name: HF_HOME, value: /cache }
+            - { name: HF_HUB_CACHE, value: /cache/backbones }
           envFrom:
             - secretRef: { name: oddframe }
           ports:
@@ -53,14 +68,13 @@ spec:
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             timeoutSeconds: 5
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+          securityContext: *restricted
           volumeMounts:
+            - { name: cache, mountPath: /cache }
             - { name: config, mountPath: /etc/oddframe, readOnly: true }
             - { name: scratch, mountPath: /tmp }
       volumes:
+        - { name: cache, emptyDir: {} }
         - { name: config, configMap: { name: oddframe } }
         - { name: scratch, emptyDir: {} }
 ---

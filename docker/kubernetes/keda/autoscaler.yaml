@@ -1,4 +1,6 @@
-# Needs KEDA. Replicas beyond the topic's partitions would have nothing to read, and KEDA starts none.
+# Only where KEDA is installed:
+#   kubectl apply -f docker/kubernetes/keda/
+# Replicas beyond the topic's partitions would have nothing to read, and KEDA starts none.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -16,7 +18,9 @@ spec:
   triggers:
     - type: kafka
       metadata:
-        bootstrapServers: kafka:9092
+        # SERVICE.NAMESPACE.svc.cluster.local, since KEDA runs in a namespace of its own. The brokers must
+        # advertise such names too.
+        bootstrapServers: kafka.default.svc.cluster.local:9092
         consumerGroup: oddframe
         topic: frames
         lagThreshold: "2000"
