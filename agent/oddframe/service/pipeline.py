@@ -12,6 +12,7 @@ import structlog
 from numpy.typing import NDArray
 
 from oddframe.baselines.scorer import Scorer, score_each
+from oddframe.baselines.verdict import verdict
 from oddframe.detectors.features.pinned import SIDE
 from oddframe.detectors.surprise.camera import joined
 from oddframe.detectors.threads import few_threads
@@ -134,6 +135,11 @@ class Task(Outcome):
             # No attempt learns from these. The first few are scored later, since they may be uploads after all.
             self.attempt, self.sampled = _NO_ATTEMPT, self.sampled if camera.is_new else None
 
+    def judge(self) -> None:
+        if self.score and self.scorer:
+            self.reason = verdict(self.score, self.scorer.limits).reason
+            self.episodic = not self.scorer.baseline.reference.independent
+
     def sample(self, frame_id: int) -> Sample | None:
         if not self.sampled:
             return None
@@ -222,6 +228,7 @@ class Pipeline:
             self._patiently(lambda: self.fine.refresh(tasks))
             for task in tasks:
                 task.check()
+                task.judge()
                 self.fine.check(task)
         with self.metrics.stage("store").time():
             cameras = {task.camera for task in tasks if task.camera}
