@@ -29,7 +29,7 @@ def charts(case: Case, shift: Shift) -> list[Node]:
     split, end = len(case.before.frames), len(case.before.frames) + len(case.after.frames)
     sides = shift.values[:split], shift.values[split:end]
     ends = [np.nanquantile(side, (_OUTLYING, 1 - _OUTLYING), method="nearest") for side in sides]
-    low, high = min(np.min(ends), shift.limit), max(np.max(ends), shift.limit)
+    low, high = min(float(np.min(ends)), shift.limit), max(float(np.max(ends)), shift.limit)
     margin = 0.04 * (high - low) or 0.5
     low, high = low - margin, high + margin
     before, after = (((side - low) / (high - low)).clip(0, 1) for side in sides)

@@ -115,8 +115,8 @@ class _Both:
         self.shifts = shifts(values, *self._windows, case.fired)
         self._lead, self._surprise = self.shifts[0], values["surprise"]
         self._copies = np.ones(len(self._frames), int)
-        for places, own in zip(self.pictured, self._windows, strict=True):
-            self._copies[places] = self._looks.same(places, own).sum(1).clip(1)
+        for shown, own in zip(self.pictured, self._windows, strict=True):
+            self._copies[shown] = self._looks.same(shown, own).sum(1).clip(1)
         self.changed = self._lead.moved or (bool(case.fired) and self._lead.gain >= _PLAIN_GAIN)
         # The first of a picture's copies repeats nothing, but is as much the news as the rest.
         repeated = self._lead.name == "copies"
@@ -181,7 +181,7 @@ class _Both:
             }
             return np.array(list(found), np.intp), np.array(list(found.values()))
         found, usual = self._sketches(new), list(self._sketches(self.pictured[0][-_MOST_SKETCHED:]).values())
-        centre = np.mean(usual or [*found.values()] or [0], axis=0)
+        centre = np.mean(usual or [*found.values()], axis=0) if found else 0
         return np.array(list(found), np.intp), np.array([each - centre for each in found.values()])
 
     def _sketches(self, places: Places) -> dict[int, Floats]:

@@ -68,12 +68,15 @@ def shifts(
 ) -> list[Shift]:
     """The one that fired or else the strongest, and then the others that have moved."""
     copies = values.get("copies")
-    found = []
+    found: list[Shift] = []
     for name, own in values.items():
         # A picture that keeps coming is one piece of evidence about brightness, not many.
         counted = own if copies is None or name == "copies" else np.where(copies > 0, np.nan, own)
         shift = _shift(name, own, counted[before], counted[after])
-        found += filter(None, [shift or (name in fired and _shift(name, own, own[before], own[after]))])
+        if shift is None and name in fired:
+            shift = _shift(name, own, own[before], own[after])
+        if shift:
+            found.append(shift)
     found.sort(key=lambda shift: -shift.evidence)
     named = [each for each in found if each.moved and each.name not in _SYMPTOMS]
 
