@@ -1,6 +1,7 @@
 """Comparisons from a database, from folders, and by the command."""
 
 import time
+from random import Random
 
 import pytest
 
@@ -69,6 +70,20 @@ def test_a_creeping_change_is_compared_with_the_earliest_frames(lite, monkeypatc
     assert compare(case).findings[0].startswith("100% of frames are wider")
 
 
+@pytest.mark.parametrize("new", [False, True])
+def test_a_fault_of_one_app_version_is_shown_without_the_others(lite, new):
+    old, own = ({"meta": {"app": version}} for version in ("4.1", "4.2"))
+    random = Random(0)
+    plan = [own if random.random() < 0.12 and not new else old for _ in range(600)]
+    plan += [own | {"brightness": -0.9} if random.random() < 0.12 else old for _ in range(500)]
+    ids = upload(lite, plan, every=2)
+    found = compare(stored.around_alert(lite, drifts(lite)[0].id, limits))
+    after = found.case.after
+    assert {frame.meta["app"] for frame in (*after.frames, *after.pictured)} == {"4.2"}
+    assert abs(after.frames[0].key - ids[600]) < 50
+    assert (found.shifts[0].name, found.shifts[0].gain > 0.6) == ("brightness", True)
+
+
 def test_a_long_window_is_sampled_from_end_to_end(db, monkeypatch):
     monkeypatch.setattr(stored, "MOST_FRAMES", 300)
     ids, now = upload(db, frames(900), every=0), time.time()
@@ -83,7 +98,7 @@ def test_a_long_window_is_sampled_from_end_to_end(db, monkeypatch):
 def test_the_command_reports_on_an_alert_and_on_two_windows(lite, tmp_path):
     upload(lite, frames(200) + TURNED, gap=60)
     for choice in (
-        ["--alert", drifts(lite)[0].id],
+        ["--alert", drifts(lite)[0].id[:8]],
         ["--source", "form", "--before", "..3h", "--after", "1h.."],
     ):
         said = oddframe("report", "--db", lite.url, *choice, cwd=tmp_path).stdout

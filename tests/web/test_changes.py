@@ -23,7 +23,8 @@ def test_a_drifts_page_shows_before_and_after_and_saves_them(sqlite, serve, visi
     expect(page.locator(".findings")).to_contain_text("83% of frames are wider than")
     expect(page.locator(".findings")).to_contain_text(f"changed frames have app = {HOSTILE[1]}")
     expect(page.locator(".side").first.locator("img")).to_have_count(18)
-    expect(page.locator(".measure h3")).to_have_text("Shaperaised the alert")
+    expect(page.locator(".measure h3")).to_have_text("Shapebehind the alert")
+    expect(page.get_by_role("button", name="Really odd")).to_be_visible()
     assert page.evaluate("!window.ran && document.documentElement.scrollWidth <= innerWidth")
     with page.expect_download() as saving:
         page.get_by_role("link", name="Save as HTML").click()

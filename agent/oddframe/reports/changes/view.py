@@ -94,7 +94,7 @@ class _Layout:
             h("li", None, h(f"i.swatch.{name}"), text)
             for name, text in (("earlier", "Before"), ("later", "After"))
         ]
-        title = h("h3", None, measure.title, fired and h("span.cause", None, "raised the alert"))
+        title = h("h3", None, measure.title, fired and h("span.cause", None, "behind the alert"))
         header = h(
             "header",
             None,

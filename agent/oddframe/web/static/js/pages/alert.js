@@ -7,6 +7,7 @@ import { accept, acknowledge, mute, notices, retire, rollBack } from "../parts/a
 import { lasting, standing, title } from "../parts/alerts.js";
 import { changes } from "../parts/changes.js";
 import { dotted, heading, list, name, pill, rows, section } from "../parts/layout.js";
+import { handover } from "../parts/marks.js";
 import { comparison, gallery } from "../parts/pictures.js";
 import { margins, timelineChart } from "../parts/timeline.js";
 
@@ -21,11 +22,12 @@ export async function* alertPage({ id }) {
   const about = alert.source_id && !report ? `/sources/${alert.source_id}` : null;
   const source = about && (await get(about));
   const looks = !NOT_ABOUT_LOOKS.includes(alert.kind);
-  const [timeline, frame, normals, changed] = await Promise.all([
+  const [timeline, frame, normals, changed, images] = await Promise.all([
     source && around(alert, source),
     shown && !report ? get(`/frames/${shown}`).catch(unlessExpired) : null,
     source && get("/baselines", { source: source.name }),
     source && looks && changes(alert),
+    handover(alert),
   ]);
   // One upload says little of a drift among many, whereas a camera's frame or a part shows its fault.
   const crowd = alert.kind === "drift" && changed?.kind === "uploads";
@@ -57,10 +59,12 @@ export async function* alertPage({ id }) {
       h("div.stack", null, source && notices(source)),
       !crowd && frame?.status === "scored" && comparison(frame, "During the alert"),
       changed?.sections,
+      !report && images,
       source &&
         section("Surprise", h("a", { href: about }, "Open the source"), timelineChart(source.id, timeline)),
       alert.frames.length > 0 &&
         (report ? digest(alert.frames) : section("Its worst frames", null, worst(alert.frames))),
+      report && images,
     ],
   };
 }
