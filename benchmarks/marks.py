@@ -10,6 +10,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +44,7 @@ def read(path: Path) -> faults.Pixels:
 
 
 def shuffled(*folders: Path) -> list[Path]:
-    paths = sorted(path for folder in folders for path in folder.glob("*.jpg"))
+    paths = sorted(path for folder in folders for path in folder.rglob("*.jpg"))
     return [paths[place] for place in np.random.default_rng(0).permutation(len(paths))]
 
 
@@ -55,17 +56,17 @@ def contents(paths: Sequence[Path]) -> Iterator[bytes]:
     return (path.read_bytes() for path in cycle(paths))
 
 
-def uploads(fine: str, other: str) -> Story:
-    """Two classes of clothing are left out. The first arrives at 20%, and is fine."""
-    root = DATA / "uploads/clothing"
-    paths = shuffled(*(each for each in root.iterdir() if each.name not in (fine, other)))
-    usual, new = contents(paths[600:]), contents(shuffled(root / fine))
+def uploads(root: Path, fine: str, other: str) -> Story:
+    """The photographs below two folders are left out. The first kind arrives at 20%, and is fine."""
+    every = shuffled(root)
+    paths = [path for path in every if not {fine, other} & set(path.parts)]
+    usual, new = contents(paths[600:]), contents([path for path in every if fine in path.parts])
     harmless = mixed(usual, new, 5)
     traffic = (frame for _ in cycle([0]) for frame in harmless(5))
     blurred = (faults.jpeg(faults.blur(read(path))) for path in cycle(paths[600:]))
     harmful = {
-        other: mixed(traffic, contents(shuffled(root / other)), 5),
-        "pets": mixed(traffic, contents(shuffled(DATA / "uploads/pets")), 10),
+        other: mixed(traffic, contents([path for path in every if other in path.parts]), 5),
+        "pets": mixed(traffic, contents(shuffled(DATA / "uploads/pets")), 5),
         "blur": mixed(traffic, blurred, 2),
     }
     return Story([path.read_bytes() for path in paths[:600]], harmless, harmful, 200)
@@ -110,14 +111,7 @@ def camera() -> Story:
     return Story(shown()(200), shown("covered"), harmful, 70)
 
 
-STORIES: dict[str, Callable[[], Story]] = {
-    "camera": camera,
-    "shoes": lambda: uploads("shoes", "pants"),
-    "pants": lambda: uploads("pants", "shoes"),
-    "shorts": lambda: uploads("shorts", "dress"),
-    "bottle": lambda: parts("bottle"),
-    "transistor": lambda: parts("transistor"),
-}
+STORIES = ("camera", "uploads:shoes:pants", "parts:bottle", "parts:transistor")
 
 
 class Stage:
@@ -164,16 +158,21 @@ def tell(story: Story, db: Database, stage: Stage) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stories", nargs="*", default=list(STORIES), help=", ".join(STORIES))
+    parser.add_argument("stories", nargs="*", default=STORIES, help="like " + ", ".join(STORIES))
+    parser.add_argument(
+        "--photos", type=Path, default=DATA / "uploads/clothing", help="With a folder a class."
+    )
     parser.add_argument("--keep", type=Path, help="A folder in which to leave the databases and the frames.")
     arguments = parser.parse_args()
     start_logging("text", "error")
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.stories:
             print(name)
-            (folder := (arguments.keep or Path(scratch)) / name).mkdir(parents=True)
+            (folder := (arguments.keep or Path(scratch)) / name.replace(":", "-")).mkdir(parents=True)
+            kind, *details = name.split(":")
+            story = {"camera": camera, "uploads": partial(uploads, arguments.photos), "parts": parts}[kind]
             with Database(f"sqlite:///{folder}/oddframe.db", create=True) as db:
-                tell(STORIES[name](), db, Stage(db, folder / "in"))
+                tell(story(*details), db, Stage(db, folder / "in"))
 
 
 if __name__ == "__main__":

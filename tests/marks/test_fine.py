@@ -38,7 +38,8 @@ class Stage:
     def play(self, frames, **tables):
         """The reason and the ending of each alert so far."""
         self.send(frames)
-        drain(self.db, self.folder, self.baseline, **tables)
+        # No baseline is learnt meanwhile, which would only take time.
+        drain(self.db, self.folder, self.baseline, learn={"over": "1d"}, **tables)
         return [(each.alert.reason, each.ending) for each in self.alerts()]
 
     def film(self, *faults):
@@ -67,6 +68,15 @@ def test_a_cameras_look(lite, tmp_path, harmless, reason):
     assert stage.play(again) == [(reason, "accepted"), ("blurred", "repaired")]
     stage.mark(None)
     assert stage.play(stage.film(*[harmless] * 12))[2:] == [(reason, None)]
+
+
+def test_a_freeze_is_excused_up_to_twice_as_long_as_the_one_that_was_marked(lite, tmp_path):
+    stage = Stage(lite, tmp_path)
+    assert stage.play(stage.film(*[None] * 40, *["frozen"] * 24, None)) == [("frozen", None)]
+    stage.mark("fine")
+    again = stage.film(*[None] * 4, *["frozen"] * 30, *[None] * 4, *["frozen"] * 60)
+    assert stage.play(again) == [("frozen", "accepted"), ("frozen", None)]
+    assert stage.alerts()[1].alert.fired_frame > stage.sent - 20
 
 
 def test_a_running_agent_follows_the_mark_of_a_frame_that_left_no_look_of_its_own(db, tmp_path):

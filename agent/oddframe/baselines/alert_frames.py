@@ -94,7 +94,10 @@ def _showing(
         return []
     traits = [each for _, each in scored]
     copies = Counter(each.digest for each in traits)
-    together = gathered(Space(reference).vectors(traits)) & (alert.kind == "drift")
+    worst = {each.frame_id for each in alert.frames}
+    known = [place for place, (frame, _) in enumerate(scored) if frame.frame_id in worst]
+    crowd = alert.kind == "drift" and alert.reason != "duplicates"
+    together = gathered(traits, Space(reference), known) & crowd
     shown = (
         member or copies[each.digest] >= _COPIES or each.channels["surprise"] > odd_above(reference)
         for member, each in zip(together, traits, strict=True)

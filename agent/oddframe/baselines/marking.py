@@ -160,7 +160,7 @@ def _caveat(connection: sa.Connection, given: Sequence[Mark]) -> str | None:
         return _NO_LOOK
     frames = [traits(each) for each in given if each.baseline == baseline]
     mostly_copies = 2 * len({each.digest for each in frames}) <= len(frames)
-    return None if mostly_copies or gathered(Space(reference).vectors(frames)).any() else _NOTHING_SHARED
+    return None if mostly_copies or gathered(frames, Space(reference)).any() else _NOTHING_SHARED
 
 
 def _end(connection: sa.Connection, alert: Alert, source_id: int) -> None:

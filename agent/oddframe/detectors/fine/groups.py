@@ -1,10 +1,12 @@
 """Uploads and parts that were marked fine, as groups that depart from the baseline in one direction each."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from math import sqrt
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.linalg import norm
 from numpy.typing import NDArray
 
 from oddframe.detectors.channels import CHANNELS, LIKE, SAME, SIDES, read
@@ -17,8 +19,9 @@ Floats = NDArray[np.float32]
 _LEAST_SIGMAS = 2.3
 """Along a group's direction, a normal frame goes further about once in 100."""
 _FEWEST, _ROUNDS = 5, 4
-_CHANCE_SHARE = 0.06
-"""Of the frames that are searched. A smaller group can be picked out of normal ones."""
+_ODDEST_SHARE = 0.15
+_LEAST_COSINE = 0.6
+"""With a group's direction, as a share of its members'. A frame that is far out goes far in many directions."""
 _MOST_SIGMAS = 5.0
 """Of one signal, so that it cannot drown the others."""
 _RAREST_SHAPE = 0.03
@@ -65,7 +68,7 @@ class Space:
             }
         return found
 
-    def vectors(self, frames: Sequence[Traits]) -> Floats:
+    def vectors(self, frames: Sequence[Traits], *, codes: bool = True) -> Floats:
         plain = [
             [
                 (frame.channels.get(name, middle) - middle) / unit
@@ -78,30 +81,59 @@ class Space:
             for frame in frames
         ]
         parts = [np.clip(plain, -_MOST_SIGMAS, _MOST_SIGMAS)]
-        if self._content and (code := next((frame.code for frame in frames if frame.code), None)):
+        if codes and self._content and (code := next((frame.code for frame in frames if frame.code), None)):
             # Under load, some frames have no code.
-            codes = np.zeros((len(frames), decode(code).size))
-            for row, frame in zip(codes, frames, strict=True):
+            rows = np.zeros((len(frames), decode(code).size))
+            for row, frame in zip(rows, frames, strict=True):
                 row[:] = decode(frame.code)[0] if frame.code else 0
-            parts.append(codes * sqrt(self._content.square) / self._content.spread)
+            parts.append(rows * sqrt(self._content.square) / self._content.spread)
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def gathered(vectors: Floats) -> NDArray[np.bool_]:
-    """The frames that depart from normal together, as a new class does among the usual ones. There may be none."""
-    members = np.ones(len(vectors), bool)
+def gathered(frames: Sequence[Traits], space: Space, known: Sequence[int] = ()) -> NDArray[np.bool_]:
+    """The frames that most plainly depart from normal together, as a new class does among the usual ones.
+
+    Normal frames have classes too, so this finds something in most traffic: ask only where a change is known of.
+    `known` has the places of a few frames that show the change. A group that holds nearly all of them is the one.
+    """
+    return _gathered(frames, space, known)[0]
+
+
+def _gathered(
+    frames: Sequence[Traits], space: Space, known: Sequence[int]
+) -> tuple[NDArray[np.bool_], Floats]:
+    """With the vectors in which they stand out. Among few frames, the features' noise hides a change of signals."""
+    full, plain = space.vectors(frames), space.vectors(frames, codes=False)
+    for vectors in (full, plain) if len(known) >= _FEWEST - 1 else ():
+        members = _settled(vectors, np.isin(np.arange(len(frames)), known))
+        if members[list(known)].sum() >= len(known) - 1:
+            return members, vectors
+    everyone, surprise = (
+        np.ones(len(frames), bool),
+        np.array([frame.channels["surprise"] for frame in frames]),
+    )
+    # A rare class is lost in the mean of all frames, and a mild change is not among the oddest.
+    found = [
+        _settled(full, start) for start in (everyone, surprise >= np.quantile(surprise, 1 - _ODDEST_SHARE))
+    ]
+    best = max(found, key=lambda members: np.square(_along(full, members)[members]).sum())
+    by_signals = _settled(plain, everyone)
+    return (by_signals, plain) if by_signals.mean() > 0.5 >= best.mean() else (best, full)
+
+
+def _settled(vectors: Floats, members: NDArray[np.bool_]) -> NDArray[np.bool_]:
     for _ in range(_ROUNDS):
         along = _along(vectors, members)
         members = along > max(_LEAST_SIGMAS, np.median(along[members]) / 2)
         if members.sum() < _FEWEST:
-            break
-    return members & (members.sum() >= max(_FEWEST, _CHANCE_SHARE * len(vectors)))
+            return np.zeros_like(members)
+    return members
 
 
 def _along(vectors: Floats, members: NDArray[np.bool_]) -> Floats:
     """How far each frame goes in the direction of the members other than itself."""
     others = vectors[members].sum(0) - vectors * members[:, None]
-    return np.asarray((vectors * others).sum(1) / (np.linalg.norm(others, axis=1) + 1e-6))
+    return np.asarray((vectors * others).sum(1) / (norm(others, axis=1) + 1e-6))
 
 
 class Bounds:
@@ -130,12 +162,13 @@ class Bounds:
 
 class _Group(NamedTuple):
     direction: Floats
-    limit: float
+    cosine: float
     bounds: Bounds
 
     def is_near(self, vector: Floats) -> bool:
         """Either may end before the code."""
-        return bool(vector[: len(self.direction)] @ self.direction[: len(vector)] > self.limit)
+        shared = vector[: len(self.direction)]
+        return bool(shared @ self.direction[: len(shared)] > max(_LEAST_SIGMAS, self.cosine * norm(shared)))
 
 
 class Groups:
@@ -149,13 +182,15 @@ class Groups:
         self._codes = np.array([_unit(frame.code or b"") for frame in self._coded])
 
     def _split(self, frames: Sequence[Traits]) -> Iterator[_Group]:
-        vectors, left = self._space.vectors(frames), np.arange(len(frames))
-        while len(left) and (members := gathered(vectors[left])).any():
-            own, left = left[members], left[~members]
-            direction, along = vectors[own].sum(0), _along(vectors[own], np.ones(len(own), bool))
-            bounds = Bounds([frames[place] for place in own], self._space)
-            limit = max(_LEAST_SIGMAS, float(np.median(along)) / 2)
-            yield _Group(direction / np.linalg.norm(direction), limit, bounds)
+        while frames:
+            members, vectors = _gathered(frames, self._space, ())
+            if not members.any():
+                return
+            own, frames = list(compress(frames, members)), list(compress(frames, ~members))
+            vectors = vectors[members]
+            cosines = _along(vectors, np.ones(len(own), bool)) / norm(vectors, axis=1)
+            direction, least = vectors.sum(0), _LEAST_COSINE * float(np.median(cosines))
+            yield _Group(direction / norm(direction), least, Bounds(own, self._space))
 
     def match(self, frame: Traits) -> float | None:
         """The channel `fine`."""
@@ -173,4 +208,4 @@ class Groups:
 
 def _unit(code: bytes) -> Floats:
     (features,) = decode(code)
-    return np.asarray(features / (np.linalg.norm(features) + 1e-6))
+    return np.asarray(features / (norm(features) + 1e-6))
