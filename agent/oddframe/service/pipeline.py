@@ -228,8 +228,8 @@ class Pipeline:
             self._patiently(lambda: self.fine.refresh(tasks))
             for task in tasks:
                 task.check()
-                task.judge()
                 self.fine.check(task)
+                task.judge()
         with self.metrics.stage("store").time():
             cameras = {task.camera for task in tasks if task.camera}
             added = self._patiently(lambda: self._store(batch, tasks, cameras))

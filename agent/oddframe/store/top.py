@@ -13,16 +13,16 @@ import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from oddframe.records import Input, Position
-from oddframe.store import meta
+from oddframe.store import meta, top_pages
 from oddframe.store.database import in_parts
-from oddframe.store.episodes import holding
 from oddframe.store.frames import POSITION
-from oddframe.store.tables import HOUR, Time, episodes, frames, hours, pending, rule_states, sources
+from oddframe.store.tables import HOUR, frames, hours, pending, rule_states, sources
+from oddframe.store.top_pages import Ranking as Ranking
 
 MAX_K = 100_000
 END_OF_TIME = 2**35
@@ -33,7 +33,7 @@ _MOST_EXCLUDED = 16
 _MANY = 2**62
 _ROUNDING = 1e-4
 """A roll-up's peak may be this far under the stored score that it was worked out from."""
-Ranking = Literal["surprise", "s"]
+_plain_page = functools.cache(functools.partial(top_pages.page, sa.true()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +87,7 @@ class _Found(NamedTuple):
     time: float
     id: int
     digest: int
+    unseen: bool
     episode: _Episode | None
 
 
@@ -161,7 +162,9 @@ class _Search:
         # By source and digest: the frame that was listed, and how many copies of it have been passed over.
         self._listed: dict[tuple[int, int], int] = {}
         self._repeats: dict[int, Counter[int]] = {}
-        self._probe = functools.cache(functools.partial(_probe, self._matching)) if where else _plain_probe
+        self._page = (
+            functools.cache(functools.partial(top_pages.page, self._matching)) if where else _plain_page
+        )
         self._cameras = set() if every_frame else set(connection.scalars(_CAMERAS))
 
     def best_first(self, ids: list[int] | None) -> Iterator[_Found]:
@@ -178,7 +181,8 @@ class _Search:
             if isinstance(item, _Cell):
                 page = self._open(item)
                 for found in page:
-                    heapq.heappush(heap, (-found.score, next(tie), found))
+                    if not found.unseen:
+                        heapq.heappush(heap, (-found.score, next(tie), found))
                 if item.page == len(page) < item.left:
                     rest = item._replace(
                         after=page[-1], page=min(2 * item.page, _LARGEST_PAGE), left=item.left - len(page)
@@ -203,11 +207,9 @@ class _Search:
 
     def copies(self) -> dict[int, int]:
         """By listed frame, within the window and the filter."""
-        # In disguise, so that the planner takes the index of digests.
-        time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
-        key = frames.c["digest", "source_id"]
+        key, time = frames.c["digest", "source_id"], frames.c.event_time
         query = sa.select(*key, sa.func.count()).group_by(*key)
-        query = query.where(time > self._since, time <= self._until, self._matching)
+        query = query.where(top_pages.opaque(time > self._since, time <= self._until, self._matching))
         # In the index's own words, or SQLite would not take it.
         query = query.where(sa.text("NOT episodic"))
         return {
@@ -283,39 +285,10 @@ class _Search:
         for n, episode in enumerate(excluded):
             values |= {f"start_{n}": episode.start, f"end_{n}": episode.end}
         shape = len(excluded), len(repeated), cell.after is not None, cell.source in self._cameras
-        rows = self._connection.execute(self._probe(self._by, *shape), values)
+        rows = self._connection.execute(self._page(self._by, *shape), values)
         return [
-            _Found(cell.source, score, time, frame, digest, _Episode(*episode) if episode[-1] else None)
-            for score, time, frame, digest, *episode in rows
+            _Found(
+                cell.source, score, time, frame, digest, unseen, _Episode(*episode) if episode[-1] else None
+            )
+            for score, time, frame, digest, unseen, *episode in rows
         ]
-
-
-def _probe(matching: Any, by: Ranking, excluded: int, repeated: int, resumed: bool, only_seen: bool) -> Any:
-    """A page of one cell, oddest first, with each frame's episode. It takes longer to build than to run."""
-    key, value = frames.c[by, "event_time", "id"], sa.bindparam
-    # In disguise, so that the planner walks the index of scores and not that of times.
-    time = sa.func.coalesce(frames.c.event_time, frames.c.event_time, type_=Time)
-    query = (
-        # A camera's page needs nothing but the index.
-        sa.select(*key, (sa.null() if only_seen else frames.c.digest).label("digest"))
-        .where(frames.c.source_id == value("source"), frames.c.hour == value("hour"))
-        .where(time > value("since"), time <= value("until"))
-        .where(*(~time.between(value(f"start_{n}"), value(f"end_{n}")) for n in range(excluded)))
-        .where(*(frames.c.digest != value(f"digest_{n}") for n in range(repeated)), matching)
-        .order_by(*(column.desc() for column in key))
-        .limit(value("page"))
-    )
-    if only_seen:
-        query = query.where(~sa.exists().where(pending.c.frame_id == frames.c.id))
-    after = sa.tuple_(
-        value("score", type_=sa.Double), value("time", type_=Time), value("id", type_=sa.BigInteger)
-    )
-    page = query.where(sa.tuple_(*key) < after if resumed else frames.c[by] <= value("peak")).subquery()
-    return (
-        sa.select(page, *episodes.c["started_at", "ended_at", "frames"])
-        .outerjoin_from(page, episodes, holding(value("source"), page.c.event_time))
-        .order_by(*(column.desc() for column in page.c[by, "event_time", "id"]))
-    )
-
-
-_plain_probe = functools.cache(functools.partial(_probe, sa.true()))
