@@ -102,6 +102,11 @@ def test_a_version_that_shrinks_its_pictures_is_found():
     assert (alert.reason, "app.version = 4.2" in alert.evidence) == ("size changed", True)
 
 
+def test_odd_content_from_one_rare_value_is_found():
+    (alert,) = alerts(traffic(LEARNT, 0.02), traffic(900, 0.02, surprise=4.5))
+    assert (alert.reason, "4.2 have changed" in alert.evidence) == ("unfamiliar content", True)
+
+
 def test_a_fault_of_all_frames_blames_no_value():
     (alert,) = alerts(traffic(LEARNT), traffic(300, rest=BLURRED, **BLURRED))
     assert alert.reason == "blurred" and "=" not in alert.evidence

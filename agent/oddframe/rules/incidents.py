@@ -103,7 +103,9 @@ class Incident:
         return self.fields != before
 
     def snapshot(self) -> Alert:
-        alert, evidence = self.alert, f"{self.alert.evidence} {self.fields}".strip()
+        alert = self.alert
+        # A codec's error may be quoted at the end, with or without a full stop.
+        evidence = f"{alert.evidence.removesuffix('.')}. {self.fields}" if self.fields else alert.evidence
         return replace(alert, evidence=evidence, frames=list(alert.frames), also=list(alert.also))
 
 

@@ -26,6 +26,10 @@ from oddframe.rules.splits import KNOWN_FRAMES, LEARNING_FRAMES, MEMORY_FRAMES, 
 _LIMIT, _MOST_POINTS = 10, 20
 _FULL = 65
 """The points beyond its allowance at which a segment's test fires: 7 frames that are far out, or about 13."""
+_ODD_SURPRISE = 2.5
+"""The limit for surprise. A value's own past says nothing of it, since a baseline is not surprised by its own frames.
+But one normal frame in 300 passes this, which is too few to make up a known value.
+"""
 _RISE, _SPREAD = 5, 5
 """Points: by how much a segment must be worse than it used to be, and about how much normal frames vary."""
 _CALM = 6
@@ -239,11 +243,11 @@ def _is_new(split: Split, segment: Segment, run: Run, place: int, side: Side) ->
 
 @lru_cache(maxsize=1024)
 def _sides(limits: Limits, rule: Drift) -> Sequence[Side]:
-    """Without surprise: a baseline's own frames have less of it than later ones, so they show nothing of the usual."""
     reference, sides, levels = limits.reference, [], np.arange(0.005, 1, 0.01)
     for test in limits.tests(rule).values():
-        if not test.sporadic and test.channel != "surprise":
-            side, spread = Side(test.bound, test.centre, 0.0), reference.spreads.get(test.channel)
+        if not test.sporadic:
+            bound = test.bound._replace(limit=_ODD_SURPRISE) if test.channel == "surprise" else test.bound
+            side, spread = Side(bound, test.centre, 0.0), reference.spreads.get(test.channel)
             values = np.interp(levels, LEVELS, spread.quantiles).tolist() if spread else [test.centre]
             usual = sum(side.points(Reading({test.channel: each})) for each in values) / len(values)
             sides.append(side._replace(usual=usual))
