@@ -293,7 +293,15 @@ class Learner:
         # The message is long gone, so a picture comes from the file or else from the scene view.
         self._pictures.consider(
             Candidate(
-                frame, source.id, event_time, score, usable[frame], scorer, Path(path) if path else None
+                frame,
+                source.id,
+                event_time,
+                score,
+                usable[frame],
+                scorer,
+                Path(path) if path else None,
+                source.name,
+                arrived_at=event_time,
             )
             for frame, (event_time, path) in places.items()
             if isinstance(score := results[frame], Score)

@@ -25,8 +25,9 @@ from oddframe.imaging.prepare import prepare
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.thumbnail import thumbnail
 from oddframe.imaging.views import resized
-from oddframe.records import Payload, Picture, Score
+from oddframe.records import Observation, Payload, Picture, Score
 from oddframe.rules.episodes import Episode, follow
+from oddframe.rules.top_k import Contenders
 from oddframe.service.picture_sample import PictureSample
 from oddframe.service.scorers import Scorers
 from oddframe.store import pictures
@@ -52,6 +53,8 @@ class Candidate(NamedTuple):
     views: Prepared
     scorer: Scorer
     image: Payload | Path | None
+    source: str
+    arrived_at: float
 
 
 @dataclass(slots=True)
@@ -110,9 +113,10 @@ class _Shortlist:
 class PictureKeeper:
     """Draws on a thread of its own: the pictures of 40 cameras come due together, and would hold up the frames."""
 
-    def __init__(self, db: Database, scorers: Scorers, settings: Settings) -> None:
+    def __init__(self, db: Database, scorers: Scorers, settings: Settings, contenders: Contenders) -> None:
         self._db, self._scorers, self._settings = db, scorers, settings
         self._shortlists: dict[int, _Shortlist] = defaultdict(_Shortlist)
+        self._contenders = contenders
         self._sample = PictureSample(db)
         self._lock = threading.Lock()
         self._swept_at = time.monotonic()
@@ -129,6 +133,8 @@ class PictureKeeper:
                 independent = candidate.scorer.baseline.reference.independent
                 if independent and self._sample.takes(candidate.source_id, candidate.event_time):
                     chosen[candidate.frame_id] = candidate, False
+                if self._may_be_listed(candidate):
+                    chosen[candidate.frame_id] = candidate, False
                 for each, normal in self._shortlists[candidate.source_id].offer(candidate):
                     chosen[each.frame_id] = each, normal
             if sweep := last or time.monotonic() - self._swept_at > _CALM_WAIT:
@@ -142,6 +148,12 @@ class PictureKeeper:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+
+    def _may_be_listed(self, candidate: Candidate) -> bool:
+        """By a digest, whose windows and k are its own."""
+        times = candidate.event_time, candidate.arrived_at
+        frame = Observation(candidate.frame_id, *times, "scored", candidate.score)
+        return self._contenders.admits(candidate.source, frame, candidate.scorer.baseline.reference)
 
     def _keep(self, chosen: Iterable[tuple[Candidate, bool]]) -> None:
         """Pictures are a courtesy: failing to keep one stops nothing."""

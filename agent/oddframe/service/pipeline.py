@@ -155,7 +155,15 @@ class Task(Outcome):
             return None
         views = self.views[self.scorer.baseline.preprocessing]
         return Candidate(
-            frame_id, self.source_id, self.frame.event_time, self.score, views, self.scorer, self.frame.image
+            frame_id,
+            self.source_id,
+            self.frame.event_time,
+            self.score,
+            views,
+            self.scorer,
+            self.frame.image,
+            self.frame.source,
+            self.frame.arrived_at,
         )
 
 
