@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from oddframe.notify.notification import text
-from oddframe.records import Picture, Suspect
+from oddframe.records import Entry, Picture, Suspect
 from oddframe.store import pictures
 from tests.notify.office import HOSTILE, Office, alert
 from tests.support.agents import count
@@ -171,3 +171,23 @@ def test_mail_carries_the_frame_beside_a_normal_one_if_asked(db, mail, wanted):
         assert sheet.getpixel((160, 140)) + sheet.getpixel((480, 140)) == pytest.approx(
             (0, 0, 0, 0, 255, 0), abs=8
         )
+
+
+def test_each_digest_is_a_mail_with_its_own_pictures(db, mail):
+    digests = []
+    for name, source in zip("ab", source_ids(db, "a", "b"), strict=True):
+        (frame,) = store(db, [scored(source, 1.0, 9.0)])
+        Image.new("RGB", (320, 240)).save(image := io.BytesIO(), "JPEG")
+        with db.write() as connection:
+            pictures.add(connection, [Picture(frame, source, 1.0, 0, image.getvalue(), b"", False)], 0)
+        entry = Entry(frame, name, 1.0, 9.0, 1.0, reason="flat", message_id="m", meta={"note": "x\r\n@all"})
+        digests.append(alert(name, resolved=True, kind="top_k", frames=[entry]))
+    sending_to(db, mail.url, pictures=True).tell(*digests)
+    assert len(mail) == 2
+    for message in mail:
+        (body,), sheets = (
+            [part.get_content() for part in message.walk() if part.get_content_type() == kind]
+            for kind in ("text/plain", "image/jpeg")
+        )
+        assert "1. flat, surprise 9.0, id m, note = x\\r\\n@\N{ZERO WIDTH SPACE}all" in body
+        assert len(sheets) == 1
