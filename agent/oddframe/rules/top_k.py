@@ -110,6 +110,11 @@ class Contenders:
     def configure(self, rules: Iterable[Rule]) -> None:
         self._digests = [Digest(rule) for rule in rules if isinstance(rule, TopK)]
 
+    @property
+    def wanted(self) -> bool:
+        """Whether there is any digest."""
+        return bool(self._digests)
+
     def admits(self, source: str, frame: Observation, reference: Reference) -> bool:
         digests, score = [each for each in self._digests if each.rule.selects(source)], frame.score
         if not (digests and score):

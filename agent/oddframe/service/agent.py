@@ -75,6 +75,7 @@ class Agent:
             drained = self._loop(stream, until_idle)
             stream.close()
             self._pipeline.sources.close()
+            self._pictures.wait_for_digests()
             self._jobs.finish(stream if drained else None)
             self._pictures.consider((), last=True)
 

@@ -306,3 +306,4 @@ class Learner:
             for frame, (event_time, path) in places.items()
             if isinstance(score := results[frame], Score)
         )
+        self._pictures.wait_for_digests()

@@ -146,6 +146,11 @@ class PictureKeeper:
             while self._drawing and (last or self._drawing[0].done() or len(self._drawing) > _MOST_BEHIND):
                 self._drawing.popleft().result()
 
+    def wait_for_digests(self) -> None:
+        """Until the pictures that have been chosen so far are kept, since a last digest may be sent at once."""
+        if self._contenders.wanted:
+            self._thread.submit(lambda: None).result()
+
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
 
