@@ -37,6 +37,13 @@ def test_a_source_warms_up_across_a_restart_and_the_frames_that_waited_are_score
     assert statuses(db) == {"scored": 440}
     assert count(db, "frames WHERE collected") == 120
     assert count(db, "samples") == 0
+    normal_share = (
+        "SELECT avg(CASE WHEN reason = 'looks normal' THEN 1 ELSE 0 END) FROM frame_scores WHERE frame"
+    )
+    assert count(db, "frame_scores WHERE reason IS NULL") == 0
+    assert query(db, f"{normal_share} <= 120")[0][0] > 0.9 and query(
+        db, f"{normal_share} BETWEEN 201 AND 240"
+    ) == [(0,)]
     oddest = rows("top", "--db", db_url, "-k", 1)[0]["frame"]
     assert query(db, f"SELECT count(*) FROM pictures WHERE frame_id = {oddest}") == [(1,)]
 

@@ -15,6 +15,7 @@ from oddframe.baselines.file import MIN_IMAGES, Baseline
 from oddframe.baselines.kind import kind_of
 from oddframe.baselines.lifecycle import Life, StaleError
 from oddframe.baselines.stored import change, store_baseline
+from oddframe.baselines.verdict import verdict
 from oddframe.config.service import LearnSettings, SourceLearning
 from oddframe.detectors.camera.causes import FAULTY
 from oddframe.detectors.camera.memory import DAY, MOST_LOOKS
@@ -283,12 +284,18 @@ class Learner:
             if isinstance(score := results[frame], Score):
                 score = joined(score, own) if self_learnt else score
                 results[frame] = replace(score, channels={**score.channels, **own})
+        reasons = {
+            frame: verdict(score, scorer.limits).reason
+            for frame, score in results.items()
+            if isinstance(score, Score)
+        }
         with self._db.write() as connection:
             lock(connection, "rules")
             lock(connection, "sources")
             if sources.numbered(connection, source.id).baselines != source.baselines:
                 return
-            frames.settle(connection, results, time.time())
+            episodic = not scorer.baseline.reference.independent
+            frames.settle(connection, results, time.time(), reasons=reasons, episodic=episodic)
             samples.remove(connection, [row.frame_id for row in rows])
         # The message is long gone, so a picture comes from the file or else from the scene view.
         self._pictures.consider(
