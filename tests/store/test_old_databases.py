@@ -1,6 +1,7 @@
-"""The fixtures are never regenerated: a change that fails here needs a migration."""
+"""A released schema's fixture is never regenerated: a change that fails here needs a migration."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -24,9 +25,11 @@ def old_url(db_url, tmp_path):
     return db_url
 
 
-def test_schema_0001_answers_as_it_did(old_url):
-    for name, then in json.loads((FIXTURES / "schema-0001.json").read_text()).items():
-        now = rows(name, "--db", old_url, *(("-k", 20) if name == "top" else ()))
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+def test_an_old_database_answers_as_it_did(db_url, tmp_path, revision):
+    restore(revision, db_url, tmp_path)
+    for name, then in json.loads((FIXTURES / f"schema-{revision}.json").read_text()).items():
+        now = rows(name, "--db", db_url, *(("-k", 20) if name == "top" else ()))
         assert [{key: row[key] for key in old} for row, old in zip(now, then, strict=True)] == then
 
 
@@ -144,10 +147,12 @@ def test_a_camera_carries_on_from_schema_0002(db_url, tmp_path):
     restore("0002", db_url, tmp_path)
     road, states = Camera("road"), []
     with Database(db_url) as db:
-        for first, fault in ((30, "blur"), (100, None)):
+        ((began,),) = query(db, sa.select(sa.func.min(tables.frames.c.event_time)))
+        for first, last, fault in ((30, 50, "blur"), (50, 250, None)):
             (folder := tmp_path / "in" / "road").mkdir(parents=True, exist_ok=True)
-            for number in range(first, first + 70):
+            for number in range(first, last):
                 (folder / f"{number}.jpg").write_bytes(road.frame(number, fault, 2))
+                os.utime(folder / f"{number}.jpg", (began + number / 2,) * 2)
             drain(db, tmp_path / "in", learn={"over": "1h"}, retention={"frames": "36500d"})
             states += query(db, "SELECT reason, resolved_at IS NULL FROM alerts WHERE kind != 'silent'")
     assert states == [("blurred", True), ("blurred", False)]

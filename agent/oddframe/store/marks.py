@@ -5,50 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, Text
 
 from oddframe.store import metadata
 from oddframe.store.database import in_parts, insert, upsert
-from oddframe.store.tables import SCHEMA, Id, Json, Time, sources
+from oddframe.store.tables import examples, marks, sources
 
 Label = Literal["fine", "odd"]
 MOST_EXAMPLES = 128
 """Of one source. Each takes up to 28 kB."""
 _REVISION = "marks"
-
-# A mark outlasts its frame's row, so it holds all that the agent and `evaluate` need of that.
-marks = Table(
-    "marks",
-    SCHEMA,
-    Column("frame_id", Id, primary_key=True, autoincrement=False),
-    Column("source_id", Integer, nullable=False),
-    Column("event_time", Time, nullable=False),
-    Column("label", Text, nullable=False),
-    # Set where it was marked as one of an alert's frames.
-    Column("alert_id", Text),
-    Column("marked_at", Time, nullable=False),
-    Column("baseline", Text),
-    Column("channels", Json, nullable=False),
-    Column("width", Integer),
-    Column("height", Integer),
-    Column("digest", BigInteger),
-    Column("code", LargeBinary),
-    Column("example", LargeBinary),
-    Index("marks_source", "source_id", "marked_at"),
-    Index("marks_alert", "alert_id"),
-)
-
-# A camera's look, or a part's odd patches. Neither can be had later: a live camera's frames are kept nowhere.
-examples = Table(
-    "examples",
-    SCHEMA,
-    Column("frame_id", Id, primary_key=True, autoincrement=False),
-    Column("source_id", Integer, nullable=False),
-    Column("event_time", Time, nullable=False),
-    Column("stored_at", Time, nullable=False),
-    Column("content", LargeBinary, nullable=False),
-    Index("examples_source", "source_id", "frame_id"),
-)
 
 
 class Mark(NamedTuple):

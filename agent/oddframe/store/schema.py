@@ -8,7 +8,7 @@ from oddframe.detectors.channels import CHANNELS
 from oddframe.errors import StoreError
 from oddframe.store.tables import channels
 
-REVISION = "0003"
+REVISION = "0002"
 """The last migration, named here so that an up-to-date database opens without importing Alembic."""
 VERSION_TABLE = "oddframe_version"
 

@@ -289,6 +289,40 @@ pictures = Table(
     Index("pictures_worth", "worth", "size", "stored_at"),
 )
 
+# A mark outlasts its frame's row, so it holds all that the agent and `evaluate` need of that.
+marks = Table(
+    "marks",
+    SCHEMA,
+    Column("frame_id", Id, primary_key=True, autoincrement=False),
+    _required("source_id", Integer),
+    _required("event_time", Time),
+    _required("label", Text),
+    # Set where it was marked as one of an alert's frames.
+    Column("alert_id", Text),
+    _required("marked_at", Time),
+    Column("baseline", Text),
+    _required("channels", Json),
+    Column("width", Integer),
+    Column("height", Integer),
+    Column("digest", BigInteger),
+    Column("code", LargeBinary),
+    Column("example", LargeBinary),
+    Index("marks_source", "source_id", "marked_at"),
+    Index("marks_alert", "alert_id"),
+)
+
+# A camera's look, or a part's odd patches. Neither can be had later: a live camera's frames are kept nowhere.
+examples = Table(
+    "examples",
+    SCHEMA,
+    Column("frame_id", Id, primary_key=True, autoincrement=False),
+    _required("source_id", Integer),
+    _required("event_time", Time),
+    _required("stored_at", Time),
+    _required("content", LargeBinary),
+    Index("examples_source", "source_id", "frame_id"),
+)
+
 alerts = Table(
     "alerts",
     SCHEMA,

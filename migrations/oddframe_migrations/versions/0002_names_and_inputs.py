@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import JSONB
 
-from oddframe_migrations.steps_0002 import frames, meta, views
+from oddframe_migrations.steps_0002 import frames, marks, meta, views
 
 revision = "0002"
 down_revision = "0001"
@@ -110,6 +110,7 @@ def upgrade() -> None:
     op.create_index("samples_tally", "samples", ["source_id", "attempt", "holder", "unscored"])
     _create_memories()
     _create_failures()
+    marks.create()
     _order_outbox()
     for statement in FILLED:
         op.execute(statement)

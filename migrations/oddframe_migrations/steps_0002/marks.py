@@ -4,11 +4,8 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects.postgresql import JSONB
 
-revision = "0003"
-down_revision = "0002"
 
-
-def upgrade() -> None:
+def create() -> None:
     key = sa.BigInteger().with_variant(sa.Integer, "sqlite")
     op.create_table(
         "marks",
