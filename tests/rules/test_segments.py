@@ -117,6 +117,22 @@ def test_a_release_to_everyone_is_named_against_earlier_traffic():
     assert "% of the odd frames have app.version = 4.2, against " in alert.evidence
 
 
+def test_duplicates_say_whose_they_are():
+    (alert,) = alerts(traffic(LEARNT), traffic(200, 0.5, digest=7))
+    assert alert.reason == "duplicates"
+    assert "100% of the odd frames have app.version = 4.2, against " in alert.evidence
+
+
+def test_a_cameras_alert_says_how_a_number_has_moved_but_not_its_frame_count():
+    draw, seen = random.Random(0), observations([{}] * 400 + [BLURRED] * 60)
+    frames = (
+        replace(each, meta={"n": n, "p": draw.gauss(0.9 if n < 400 else 0.4, 0.001)})
+        for n, each in enumerate(seen)
+    )
+    (alert,) = backtest(with_defaults(()), reference, "gate", frames)
+    assert alert.evidence.endswith("of normal. The median p of the odd frames is 0.4, against 0.9 before.")
+
+
 def test_rejects_and_thresholds_say_where_they_gather():
     (unreadable,) = alerts(traffic(LEARNT), traffic(200, 0.3, **REJECTED))
     rule = Threshold(above=8, frames=3, of_last=30)

@@ -119,7 +119,7 @@ class BayesFactorCheck(Counter[BayesFactor]):
         return bool(self._views(seen)) if seen.limits else None
 
     def _bound(self, seen: Seen) -> Bound | None:
-        return seen.limits and Bound("surprise", +1, odd_above(seen.limits.reference))
+        return Bound("surprise", +1, odd_above(seen.limits.reference)) if seen.limits else None
 
     def _views(self, seen: Seen) -> list[str]:
         """Those that meet the rule. The paper's own S is of the scene alone."""

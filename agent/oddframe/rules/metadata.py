@@ -82,7 +82,7 @@ def differences(these: Sequence[Meta], others: Sequence[Meta]) -> list[Differenc
     if min(map(len, sets)) < _FEWEST:
         return []
     names = Counter(name for each in sets for fields in each for name in fields).most_common(MOST_FIELDS)
-    found = []
+    found: list[tuple[float, Difference]] = []
     for name, _ in names:
         one, other = ([fields.get(name, MISSING) for fields in each] for each in sets)
         if not any(_TIME.fullmatch(value) for value in (one[0], one[-1])):
