@@ -28,7 +28,7 @@ def test_an_alerts_mark_spares_a_frames_own_and_is_undone_without_it(db, serve):
 def test_the_console_marks_a_frame_and_an_alert_and_gives_the_sheet(sqlite, serve, visit):
     ids = film(sqlite, "blurry", FAULT, pictured={5: True, 100: False})
     judge(sqlite)
-    page = visit(serve(sqlite), f"/frames/{ids[100]}")
+    page = visit(serve(sqlite), f"/frames/{ids[170]}")
     for _ in ("frame", "alert"):
         page.get_by_role("button", name="Really odd").click()
         expect(page.locator(".notice", has_text="Marked really odd")).to_be_visible()

@@ -18,6 +18,9 @@ Floats = NDArray[np.float32]
 
 _LEAST_SIGMAS = 2.3
 """Along a group's direction, a normal frame goes further about once in 100."""
+_PLAIN_SIGMAS = 6.0
+"""How far a group must go that no alert vouches for. The classes of normal frames go less far, and people mark those
+fine too."""
 _FEWEST, _ROUNDS = 5, 4
 _ODDEST_SHARE = 0.15
 _LEAST_COSINE = 0.6
@@ -172,25 +175,30 @@ class _Group(NamedTuple):
 
 
 class Groups:
-    def __init__(self, batches: Sequence[Sequence[Traits]], reference: Reference) -> None:
-        """Each batch is one alert's frames, or all those that were marked one by one. One baseline scored them all."""
-        self._space, frames = Space(reference), [frame for batch in batches for frame in batch]
+    def __init__(self, batches: Mapping[str | None, Sequence[Traits]], reference: Reference) -> None:
+        """By alert, or None for those that were marked one by one. One baseline scored them all."""
+        self._space, frames = Space(reference), [frame for batch in batches.values() for frame in batch]
         self.bounds = Bounds(frames, self._space)
-        self._groups = [group for batch in batches for group in self._split(batch)]
+        self._groups = [
+            group
+            for alert, batch in batches.items()
+            for group in self._split(batch, 0 if alert else _PLAIN_SIGMAS)
+        ]
         self._digests = {frame.digest for frame in frames}
         self._coded = [frame for frame in frames if frame.code]
         self._codes = np.array([_unit(frame.code or b"") for frame in self._coded])
 
-    def _split(self, frames: Sequence[Traits]) -> Iterator[_Group]:
+    def _split(self, frames: Sequence[Traits], least_sigmas: float) -> Iterator[_Group]:
         while frames:
             members, vectors = _gathered(frames, self._space, ())
             if not members.any():
                 return
             own, frames = list(compress(frames, members)), list(compress(frames, ~members))
             vectors = vectors[members]
-            cosines = _along(vectors, np.ones(len(own), bool)) / norm(vectors, axis=1)
-            direction, least = vectors.sum(0), _LEAST_COSINE * float(np.median(cosines))
-            yield _Group(direction / norm(direction), least, Bounds(own, self._space))
+            along, direction = _along(vectors, np.ones(len(own), bool)), vectors.sum(0)
+            if np.median(along) > least_sigmas:
+                cosine = _LEAST_COSINE * float(np.median(along / norm(vectors, axis=1)))
+                yield _Group(direction / norm(direction), cosine, Bounds(own, self._space))
 
     def match(self, frame: Traits) -> float | None:
         """The channel `fine`."""
