@@ -72,9 +72,9 @@ def uploads(root: Path, fine: str, other: str) -> Story:
     return Story([path.read_bytes() for path in paths[:600]], harmless, harmful, 200)
 
 
-def parts(name: str) -> Story:
+def parts(folder: Path, name: str) -> Story:
     """A third of the parts get an inspector's dot, never quite in the same place."""
-    random, root = np.random.default_rng(0), DATA / "parts" / name
+    random, root = np.random.default_rng(0), folder / name
     paths = shuffled(root / "train", root / "good")
 
     def dotted(paths: Sequence[Path]) -> Iterator[bytes]:
@@ -162,6 +162,7 @@ def main() -> None:
     parser.add_argument(
         "--photos", type=Path, default=DATA / "uploads/clothing", help="With a folder a class."
     )
+    parser.add_argument("--parts", type=Path, default=DATA / "parts", help="Each with train, good and bad.")
     parser.add_argument("--keep", type=Path, help="A folder in which to leave the databases and the frames.")
     arguments = parser.parse_args()
     start_logging("text", "error")
@@ -170,7 +171,11 @@ def main() -> None:
             print(name)
             (folder := (arguments.keep or Path(scratch)) / name.replace(":", "-")).mkdir(parents=True)
             kind, *details = name.split(":")
-            story = {"camera": camera, "uploads": partial(uploads, arguments.photos), "parts": parts}[kind]
+            story = {
+                "camera": camera,
+                "uploads": partial(uploads, arguments.photos),
+                "parts": partial(parts, arguments.parts),
+            }[kind]
             with Database(f"sqlite:///{folder}/oddframe.db", create=True) as db:
                 tell(story(*details), db, Stage(db, folder / "in"))
 

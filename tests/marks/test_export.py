@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import time
 from contextlib import closing
 
 import imagecodecs
@@ -16,6 +17,7 @@ from oddframe.config.settings import Settings
 from oddframe.errors import InputError
 from tests.support.agents import count, drain, pngs, produce, query, write_files
 from tests.support.baselines import normal_images, tiny_baseline
+from tests.support.video import number_of, write_video
 
 IMAGES = pngs(normal_images(7))
 
@@ -60,6 +62,16 @@ def test_files_that_are_kept_touched_replaced_deleted_and_unreadable(db, tmp_pat
         pixels = imagecodecs.png_decode(content)
         assert np.ptp(pixels[:, :16]) == 0
         assert np.array_equal(pixels[:, 16:], imagecodecs.png_decode(original)[:, 16:])
+
+
+def test_a_videos_frames_as_they_were_sampled(lite, tmp_path):
+    write_video(path := tmp_path / "in" / "gate" / "clip.mp4", range(15))
+    os.utime(path, (time.time() - 60,) * 2)
+    drain(lite, tmp_path / "in", video={"fps": 2})
+    found = exported(lite, tmp_path / "out", video={"fps": 2})
+    assert [(form, number_of(jpeg)) for form, _, jpeg in found] == [("original", n) for n in (0, 5, 10)]
+    write_video(path, range(20, 27))
+    assert all("replaced" in note for _, note, _ in exported(lite, tmp_path / "again", video={"fps": 2}))
 
 
 def test_offsets_and_pointers(lite, tmp_path, kafka):

@@ -19,6 +19,8 @@ class Verdict(NamedTuple):
 
 def verdict(score: Score, limits: Limits) -> Verdict:
     reading, limit = read(score, limits.reference.size), odd_above(limits.reference)
+    if "fine" in reading:
+        return Verdict(False, "looks normal", "It is like frames that were marked fine.")
     if reading["fault"] >= FAULTY:
         return Verdict(True, *words(reading))
     if reading["frozen"] > 0:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
 _MOST_OF_A_PART, _MOST_PATCHES = 72, 3000
-_NEARER = 0.6
+_NEARER = 0.85
 """A few examples cover a variation less densely than the bank covers good parts. So a patch is theirs too if its
 distance from them is this share of that from the bank."""
 _LEFT_OVER = 0.5

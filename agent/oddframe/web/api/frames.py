@@ -56,8 +56,6 @@ class FrameDetail(Explained):
     """Those that were firing for its source at the time."""
     label: Label | None
     """Its mark."""
-    excused: bool
-    """It is like frames that were marked fine, so its surprise was capped and it added to no alert."""
 
 
 @router.get("/frames/{frame}")
@@ -97,7 +95,6 @@ def get_frame(shared: Shared, frame: FrameId) -> FrameDetail:
         normal=Picture(frame=normal.frame_id, event_time=normal.event_time) if normal else None,
         alerts=alert_rows(shared, during),
         label=mark.label if mark else None,
-        excused="fine" in seen.channels,
     )
 
 

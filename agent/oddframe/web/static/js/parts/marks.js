@@ -36,9 +36,7 @@ export const markFrame = (frame) =>
   marking(
     `/frames/${frame.frame}`,
     frame.label,
-    frame.excused
-      ? "It is like frames that were marked fine, so it raises no alert."
-      : "If this is fine, frames like it will raise no alert. You can undo that.",
+    "If this is fine, frames like it will raise no alert. You can undo that.",
   );
 
 export async function handover(alert) {
@@ -48,7 +46,7 @@ export async function handover(alert) {
   const about = "If this is fine, the alert ends and frames like these raise no other. You can undo that.";
   const command = `oddframe alerts ${alert.id} --export alert-${alert.id.slice(0, 8)}`;
   return section(
-    "Its images",
+    "Mark or export",
     h("a.button", { href: `/api${path}/labels.csv`, download: "labels.csv" }, "Download CSV"),
     alert.kind !== "rejects" && marking(path, items[0]?.label, about),
     h(
