@@ -21,8 +21,10 @@ class Profile(NamedTuple):
 
 KINDS: dict[Kind, Profile] = {
     "camera": Profile(True, "oddframe.rules.camera:CameraLimits", None),
-    "uploads": Profile(False, "oddframe.rules.uploads:UploadLimits", "timm/resnet18.a1_in1k"),
-    # These older weights tell kinds of object apart less well, and small flaws better.
+    "uploads": Profile(
+        False, "oddframe.rules.uploads:UploadLimits", "timm/vit_small_patch14_reg4_dinov2.lvd142m"
+    ),
+    # This tells kinds of object apart less well, and small flaws better.
     "parts": Profile(False, "oddframe.rules.parts:PartLimits", "timm/resnet18.tv_in1k"),
 }
 DEFAULT_BACKBONES = {profile.backbone for profile in KINDS.values() if profile.backbone}

@@ -1,5 +1,6 @@
 """The pretrained features that uploads and parts have by default."""
 
+import itertools
 import re
 import shutil
 from dataclasses import replace
@@ -14,6 +15,7 @@ from oddframe.baselines.scorer import Scorer
 from oddframe.baselines.verdict import verdict
 from oddframe.config.images import ImageSettings
 from oddframe.detectors.features import backbone
+from oddframe.detectors.features.dinov2 import Dinov2
 from oddframe.detectors.features.resnet import ResNet
 from oddframe.errors import BackboneError
 from oddframe.rules.limits import Limits
@@ -43,6 +45,33 @@ def test_the_resnet_computes_what_that_of_transformers_does():
     pixels = torch.randn(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
     *_, last = ResNet(weights, torch.device("cpu"), torch.float32).stages(pixels)
     torch.testing.assert_close(last, theirs(pixels).last_hidden_state, atol=1e-4, rtol=1e-4)
+
+
+def test_dinov2_computes_what_that_of_transformers_does():
+    import transformers
+
+    torch.manual_seed(0)
+    config = transformers.Dinov2WithRegistersConfig(
+        hidden_size=128, num_hidden_layers=2, num_attention_heads=2, patch_size=4, image_size=64
+    )
+    theirs, weights = transformers.Dinov2WithRegistersModel(config).eval().requires_grad_(False), {}
+    for each in theirs.parameters():
+        each += 0.1 * torch.randn_like(each)
+    first, blocks = theirs.embeddings, theirs.encoder.layer
+    layers = {"patch_embed.proj": [first.patch_embeddings.projection], "norm": [theirs.layernorm]}
+    for number, block in enumerate(blocks):
+        *heads, joined, wide, narrow = (each for each in block.modules() if isinstance(each, torch.nn.Linear))
+        own = {"attn.qkv": heads, "attn.proj": [joined], "mlp.fc1": [wide], "mlp.fc2": [narrow]}
+        own |= {"norm1": [block.norm1], "norm2": [block.norm2]}
+        layers |= {f"blocks.{number}.{name}": parts for name, parts in own.items()}
+        weights |= {f"blocks.{number}.ls{n}.gamma": getattr(block, f"layer_scale{n}").lambda1 for n in (1, 2)}
+    for (name, parts), key in itertools.product(layers.items(), ("weight", "bias")):
+        weights[f"{name}.{key}"] = torch.cat([getattr(each, key) for each in parts])
+    places = first.position_embeddings
+    weights |= {"cls_token": first.cls_token + places[:, :1], "pos_embed": places[:, 1:]}
+    weights["reg_token"], pixels = first.register_tokens, torch.randn(2, 3, 40, 40)
+    ours = Dinov2(weights, torch.device("cpu"), torch.float32).class_token(pixels)
+    torch.testing.assert_close(ours, theirs(pixels).last_hidden_state[:, 0], atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(

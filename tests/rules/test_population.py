@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from oddframe.config.rules import Drift, with_defaults
-from oddframe.detectors.features.whitening import Whitening
-from oddframe.detectors.population import Population, Shape, decode, encode
+from oddframe.detectors.features.crowd import Crowd
+from oddframe.detectors.population import Population, Shape, decode, encode, weights_and_pulls
 from oddframe.rules.backtest import backtest
 from oddframe.rules.engine import Engine
 from oddframe.rules.population import PopulationState, PopulationTest
@@ -32,27 +32,24 @@ def sessions(count, seed, length):
 
 def learnt(seed=99, moved=0):
     known = torch.tensor(features(600, seed) + moved)
-    whitening = Whitening.fit(known)
-    content = whitening.describe(known, [known[:32] + torch.tensor(sign * TURNED) for sign in (-1, 1, -1)])
-    return whitening, Population(
+    crowd, content = Crowd.fit(known, [known[:32] + torch.tensor(sign * TURNED) for sign in (-1, 1, -1)])
+    return crowd, Population(
         sides=(250, 450), shares=Shape(0.02, 0.1, 0.9, 0, 0), rises=Shape(*[0.35] * 5), content=content
     )
 
 
-WHITENING, NORMAL = learnt()
+CROWD, NORMAL = learnt()
 
 
 def baseline(name):
     return reference("uploads").model_copy(update={"population": NORMAL, "kind": name})
 
 
-def coded(*parts, kind="uploads", whitening=WHITENING, seed=0):
+def coded(*parts, kind="uploads", crowd=CROWD, seed=0):
     """A frame's `moved` is added to its features."""
     timeline = [{"size": UPRIGHT} | each for each in itertools.chain(*parts)]
     rows = features(len(timeline), seed) + [each.get("moved", 0 * NEW) for each in timeline]
-    pairs = zip(
-        observations(timeline, "uploads", seed=seed), whitening.codes(torch.tensor(rows)), strict=True
-    )
+    pairs = zip(observations(timeline, "uploads", seed=seed), crowd.codes(torch.tensor(rows)), strict=True)
     return [replace(seen, score=replace(seen.score, code=code, baseline=kind)) for seen, code in pairs]
 
 
@@ -66,15 +63,18 @@ def some(count, share, **changes):
 
 
 def test_codes_hold_whole_steps_within_their_range():
-    assert decode(*encode(np.array([[-9.0, -0.4, 2.6, 7, 30]]))).tolist() == [[-7, 0, 3, 7, 7, 0]]
+    (code,) = encode(np.array([[-9.0, -0.4, 2.6, 7, 30]]), 0.5, -0.25)
+    assert decode(code).tolist() == [[-7, 0, 3, 7, 7, 0]]
+    assert weights_and_pulls(code).tolist() == [[0.5], [-0.25]]
 
 
-def test_without_drift_the_statistic_is_about_standard_normal_whatever_the_baseline():
+def test_without_drift_a_window_is_about_standard_normal_whatever_the_baseline(monkeypatch):
+    monkeypatch.setattr("oddframe.rules.content._WINDOWS", {148: 4.75})
     sigmas = []
     for seed in range(8):
-        (whitening, normal), test = learnt(100 + seed), PopulationTest(PopulationState())
-        stream = coded(frames(1000), whitening=whitening, seed=seed)
-        sigmas += [4.75 * test.step(seen.score, normal, ()).get("content", 0) for seen in stream][144:]
+        (crowd, normal), test = learnt(100 + seed), PopulationTest(PopulationState())
+        stream = coded(frames(1000), crowd=crowd, seed=seed)
+        sigmas += [4.75 * test.step(seen.score, normal, ()).get("content", 0) for seen in stream][148:]
     assert abs(np.mean(sigmas)) < 0.4
     assert 0.7 < np.std(sigmas) < 1.15
     assert max(sigmas) < 4
@@ -83,12 +83,21 @@ def test_without_drift_the_statistic_is_about_standard_normal_whatever_the_basel
 @pytest.mark.parametrize("length", [3, 10])
 def test_users_who_each_send_several_like_pictures_are_no_drift(length):
     for seed in range(3):
-        whitening, normal = learnt(100 + seed, sessions(600, 100 + seed, length))
+        crowd, normal = learnt(100 + seed, sessions(600, 100 + seed, length))
         test = PopulationTest(PopulationState())
-        stream = coded(
-            [{"moved": row} for row in sessions(900, seed, length)], whitening=whitening, seed=seed
-        )
+        stream = coded([{"moved": row} for row in sessions(900, seed, length)], crowd=crowd, seed=seed)
         assert max(test.step(seen.score, normal, ()).get("content", 0) for seen in stream) < 0.9
+
+
+def test_one_session_and_a_few_look_alikes_are_no_drift_but_a_steady_trickle_is():
+    few = [{"moved": 1.5 * NEW} if place % 40 == 0 else {} for place in range(80)]
+    assert not story(CLEAN, few[:40], frames(24, moved=1.5 * NEW), few[1:], CLEAN)
+    assert story(CLEAN, some(143, 0.19, moved=1.5 * NEW))
+
+
+def test_a_shift_too_slight_for_150_uploads_is_found_later():
+    ((reason, fired, _),) = story(CLEAN, some(400, 0.04, moved=NEW))
+    assert reason == "new content" and fired > 350
 
 
 def test_a_shape_that_comes_in_runs_must_rise_further():

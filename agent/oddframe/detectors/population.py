@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict
 
 from oddframe.imaging.prepared import Prepared
@@ -21,19 +21,42 @@ _SIZE_MARGIN = 1.3
 _OBLONG = 1.05
 _LEVELS = 7
 """A code has four bits a feature: from minus so many steps to plus so many."""
+_TAIL_BYTES = 4
+"""After its features, a code has its weight and its pull, as 16-bit floats."""
+_MOST_ALIKE = 0.4
+"""The cosine beyond which a pair counts for no more, so that a few pairs cannot raise an alert."""
 
 
-def encode(steps: NDArray[Any]) -> list[bytes]:
-    """A code for each row of whitened features."""
-    levels = (np.clip(steps.round(), -_LEVELS, _LEVELS) + _LEVELS).astype(np.uint8)
+def encode(steps: NDArray[Any], weights: ArrayLike = 0, pulls: ArrayLike = 0) -> list[bytes]:
+    """A code for each row of whitened features. One without a weight counts for nothing in the test of content."""
+    levels = (quantised(steps) + _LEVELS).astype(np.uint8)
     levels = np.pad(levels, ((0, 0), (0, levels.shape[1] % 2)), constant_values=_LEVELS)
-    return [row.tobytes() for row in levels[:, ::2] << 4 | levels[:, 1::2]]
+    tails = np.empty((len(steps), 2), "<f2")
+    tails[:, 0], tails[:, 1] = weights, pulls
+    return [row.tobytes() for row in np.hstack([levels[:, ::2] << 4 | levels[:, 1::2], tails.view(np.uint8)])]
+
+
+def quantised(steps: NDArray[Any]) -> NDArray[np.float32]:
+    return np.clip(steps.round(), -_LEVELS, _LEVELS).astype(np.float32)
 
 
 def decode(codes: bytes, count: int = 1) -> NDArray[np.float32]:
     """(count, features). They are whole numbers, so their products are exact in any order of adding."""
-    packed = np.frombuffer(codes, np.uint8).reshape(count, -1)
+    packed = np.frombuffer(codes, np.uint8).reshape(count, -1)[:, :-_TAIL_BYTES]
     return np.stack([packed >> 4, packed & 15], 2).reshape(count, -1).astype(np.float32) - _LEVELS
+
+
+def weights_and_pulls(codes: bytes, count: int = 1) -> NDArray[np.float32]:
+    """(2, count). A picture weighs more the further it is from the baseline's. Its pull is its share of what its
+    likeness to a normal picture is expected to be.
+    """
+    tails = np.frombuffer(codes, np.uint8).reshape(count, -1)[:, -_TAIL_BYTES:]
+    return tails.copy().view("<f2").astype(np.float32).T
+
+
+def likeness(cosines: NDArray[Any], these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.float32]:
+    """Of each pair of pictures, given their weights. The square lets the few close pairs outweigh the many others."""
+    return np.asarray(np.square(cosines.clip(0, _MOST_ALIKE)) * (these[:, None] * those), np.float32)
 
 
 def clumping(rows: NDArray[Any]) -> float:
@@ -49,18 +72,21 @@ def clumping(rows: NDArray[Any]) -> float:
 
 
 class Content(BaseModel):
-    """How the product of the codes of two normal frames is distributed."""
+    """How pairs of normal frames are distributed. A pair's excess is its likeness less both its pulls."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     frames: int
-    """From which the features' centre was estimated."""
+    """From which the pulls are estimated."""
     square: float
     """The mean product of a code with itself."""
     spread: float
     """The standard deviation of the product of two."""
-    freedom: float
-    """The degrees of freedom of the χ² that is as skewed as the sum of many such products."""
+    excess_spread: float
+    pair_skew: float
+    """Of one pair's excess."""
+    crowd_skew: float
+    """Of the sum over all pairs of a large crowd."""
     clumping: float
     turned: tuple[str, ...]
     """The mean code of normal frames after one, two and three quarter turns, in hexadecimal."""

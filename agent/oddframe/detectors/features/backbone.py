@@ -1,4 +1,4 @@
-"""A pretrained network that turns an image into features. Only those that are no ResNet of timm's need transformers."""
+"""A pretrained network that turns an image into features. Those in timm's layout do not need transformers."""
 
 from __future__ import annotations
 
@@ -20,8 +20,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from oddframe.detectors.base import Training
+from oddframe.detectors.features.dinov2 import Dinov2, shrunk
 from oddframe.detectors.features.pinned import SIDE, Backbone
-from oddframe.detectors.features.resnet import ARCHITECTURES, ResNet
+from oddframe.detectors.features.resnet import ResNet
 from oddframe.detectors.likelihood.readings import channels_first
 from oddframe.errors import BackboneError
 from oddframe.imaging.prepared import Prepared
@@ -35,6 +36,7 @@ Report = Callable[[str, float], None]
 # Neither pickles nor code: a baseline from elsewhere may name any repository.
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_ARCHITECTURES = {"resnet18": ResNet, "resnet34": ResNet, "vit_small_patch14_reg4_dinov2": Dinov2}
 _CHUNK = {"cpu": 4, "cuda": 64}
 _BUDGET_SHARE, _AT_ONCE = 0.6, 20
 
@@ -70,8 +72,8 @@ class Embedder:
             ) from error
 
     def _load(self, folder: Path) -> Any:
-        if json.loads((folder / "config.json").read_bytes()).get("architecture") in ARCHITECTURES:
-            return ResNet(load_file(folder / "model.safetensors"), self._device, self._dtype)
+        if own := _ARCHITECTURES.get(json.loads((folder / "config.json").read_bytes()).get("architecture")):
+            return own(load_file(folder / "model.safetensors"), self._device, self._dtype)
         network = _transformers().AutoModel.from_pretrained(
             folder, dtype=self._dtype, use_safetensors=True, trust_remote_code=False
         )
@@ -99,6 +101,8 @@ class Embedder:
         return torch.cat(found).cpu()
 
     def _whole(self, pixels: Tensor) -> Tensor:
+        if isinstance(self._network, Dinov2):
+            return self._network.class_token(pixels)
         if isinstance(self._network, ResNet):
             means = [each.float().mean((2, 3)) for each in islice(self._network.stages(pixels), 2, None)]
             # The root keeps a few strong activations from outweighing all others.
@@ -110,7 +114,10 @@ class Embedder:
     def _chunks(self, views: Views) -> Iterator[Tensor]:
         chunk = _CHUNK[self._device.type]
         for start in range(0, len(views), chunk):
-            pixels = channels_first(views[start : start + chunk]).to(self._device)
+            pixels = channels_first(views[start : start + chunk])
+            if isinstance(self._network, Dinov2):
+                pixels = shrunk(pixels, self._network.side)
+            pixels = pixels.to(self._device)
             yield ((pixels - self._mean) / self._spread).to(self._dtype, memory_format=torch.channels_last)
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from oddframe.detectors.base import Arrays, Batch, Detector, Output, Training, arrays
 from oddframe.detectors.features.backbone import FEWEST_IMAGES, Embedder, embed_for_fit, embedder, large_views
+from oddframe.detectors.features.crowd import Crowd
 from oddframe.detectors.features.pinned import Backbone
-from oddframe.detectors.features.whitening import Whitening
 from oddframe.detectors.surprise.combination import Term
 from oddframe.detectors.surprise.holdout import cross_fit
 
@@ -31,7 +31,7 @@ class Neighbours(Detector):
     _embed: Embedder
     _features: Tensor
     _index: _Index
-    _whitening: Whitening | None = None
+    _crowd: Crowd | None = None
 
     @classmethod
     def fit(cls, training: Training) -> Self | None:
@@ -49,8 +49,7 @@ class Neighbours(Detector):
         if not training.sequential and len(distinct) >= FEWEST_IMAGES:
             _, views = large_views([frames[index] for index in known[:_TURNED_IMAGES]])
             turned = [self._embed([np.rot90(view, turns) for view in views]) for turns in (1, 2, 3)]
-            self._whitening = Whitening.fit(self._features[distinct])
-            training.content = self._whitening.describe(self._features[distinct], turned)
+            self._crowd, training.content = Crowd.fit(self._features[distinct], turned)
         return self
 
     def calibrate(self, training: Training, batch: Batch) -> Output:
@@ -66,11 +65,11 @@ class Neighbours(Detector):
             return Output(oddness=oddness)
         features = self._embed(views)
         oddness[places] = self._index.distance(features).numpy()
-        codes = self._whitening.codes(features) if self._whitening else [b""] * len(places)
+        codes = self._crowd.codes(features) if self._crowd else [b""] * len(places)
         return Output(oddness=oddness, codes=dict(zip(places, codes, strict=True)))
 
     def save(self) -> Arrays:
-        return arrays(self._index._asdict() | (self._whitening._asdict() if self._whitening else {}))
+        return arrays(self._index._asdict() | (self._crowd._asdict() if self._crowd else {}))
 
     @classmethod
     def load(cls, saved: Arrays, backbone: Backbone | None, device: torch.device) -> Self:
@@ -78,7 +77,7 @@ class Neighbours(Detector):
         self._embed = embedder(backbone, device)
         self._index = _Index(*(torch.tensor(saved[name]) for name in _Index._fields))
         if "matrix" in saved:
-            self._whitening = Whitening(*(torch.tensor(saved[name]) for name in Whitening._fields))
+            self._crowd = Crowd(*(torch.tensor(saved[name]) for name in Crowd._fields))
         return self
 
 

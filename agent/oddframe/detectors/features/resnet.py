@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-ARCHITECTURES = ("resnet18", "resnet34")
 _EPSILON = 1e-5
 
 
