@@ -5,14 +5,8 @@ script. That environment borrows torch from ours.
 """
 
 import json
-import os
-import subprocess
 import sys
-import sysconfig
-import tempfile
 import time
-import venv
-from pathlib import Path
 
 import numpy as np
 
@@ -35,25 +29,9 @@ def rate(normal, pictures):
 
 
 def _ask(question, normal, streams, **environment):
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := Path(folder, "streams.npz"), normal, *streams)
-        command = [_python(), __file__, question, path]
-        return json.loads(subprocess.check_output(command, env=os.environ | environment))
+    from benchmarks import peers  # Not at the top, since the other environment does not have it.
 
-
-def _python():
-    home = Path(
-        os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "oddframe", f"alibi-detect-{VERSION}"
-    )
-    python = home / "bin" / "python"
-    link = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}), "borrowed.pth")
-    if not link.exists():
-        venv.create(home, clear=True, with_pip=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", f"alibi-detect=={VERSION}"], check=True, stdout=sys.stderr
-        )
-        link.write_text(sysconfig.get_path("purelib"))
-    return python
+    return peers.ask("alibi-detect", VERSION, __file__, [normal, *streams], question, **environment)
 
 
 def _main(question, path):

@@ -1,0 +1,1 @@
+"""Drift in uploads and parts."""
