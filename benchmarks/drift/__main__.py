@@ -6,10 +6,10 @@ In a PHOTOS folder, a picture's class is the name of its folder at --depth, coun
 import click
 import torch
 
-from benchmarks.drift import parts, speed, uploads
+from benchmarks.drift import draws, parts, speed, uploads
 
 
-@click.group(help=__doc__, commands=[uploads.uploads, uploads.classes, parts.parts, speed.speed])
+@click.group(help=__doc__, commands=[uploads.uploads, uploads.classes, draws.draws, parts.parts, speed.speed])
 def main():
     torch.set_num_threads(1)
 

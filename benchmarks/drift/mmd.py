@@ -1,19 +1,11 @@
 """How soon alibi-detect's online MMD notices each drift, given the features that the agent uses."""
 
-import io
-from functools import cache
-
 import numpy as np
-import torch
-from PIL import Image
 
 from benchmarks import cameras_alibi, peers
 from benchmarks.drift import peer_mmd
+from benchmarks.drift.features import embedded
 from benchmarks.drift.streams import resampled
-from oddframe.detectors.features.backbone import embedder, pin
-from oddframe.detectors.features.pinned import SIDE
-from oddframe.imaging.views import large_view
-from oddframe.kinds import KINDS
 
 _CLEAN = 10_000
 
@@ -24,15 +16,10 @@ def delays(learnt, clean, streams, onset, draw):
     A threshold is the lowest that is silent on one clean stream, with or without bursts. It is chosen in hindsight,
     on a tenth as many uploads as the agent must be silent on, and both favour it.
     """
-    embed = embedder(pin(KINDS["uploads"].backbone), torch.device("cpu"))
-
-    @cache
-    def features(image):
-        return embed([large_view(np.asarray(Image.open(io.BytesIO(image)).convert("RGB")), SIDE)])[0].numpy()
-
-    reference, normal, *drifted = (
-        np.array(list(map(features, each))) for each in (learnt, clean, *streams.values())
-    )
+    sets = [learnt, clean, *streams.values()]
+    distinct = list(dict.fromkeys(image for each in sets for image in each))
+    features = dict(zip(distinct, embedded(distinct), strict=True))
+    reference, normal, *drifted = (np.array([features[image] for image in each]) for each in sets)
     quiet = {
         name: normal[resampled(normal - normal.mean(0), _CLEAN, draw, bursts=bursts)]
         for name, bursts in (("no bursts", False), ("bursts", True))

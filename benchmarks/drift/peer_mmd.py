@@ -21,7 +21,7 @@ def _main(path):
     results = []
     for window in WINDOWS:
         # Its own thresholds go unused: one for 100,000 uploads would take millions of bootstraps.
-        detector = MMDDriftOnline(reference, 1000, window, backend="pytorch", n_bootstraps=50, verbose=False)
+        detector = MMDDriftOnline(reference, 50, window, backend="pytorch", n_bootstraps=600, verbose=False)
         results.append([])
         for stream in streams:
             detector.reset_state()
