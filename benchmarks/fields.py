@@ -16,7 +16,10 @@ import click
 import numpy as np
 from PIL import Image, ImageFilter
 
-from benchmarks.drift import FOLDER, LEARNT, RESAMPLED, _alerts, _call, _row, _saved
+from benchmarks.drift.agent import call, first_alert, raised_alerts
+from benchmarks.drift.options import FOLDER
+from benchmarks.drift.streams import saved
+from benchmarks.drift.uploads import LEARNT, RESAMPLED
 from benchmarks.tables import markdown
 from oddframe.baselines.stored import stored_reference
 from oddframe.config.rules import DEFAULTS
@@ -59,9 +62,9 @@ def main(photos):
         produce(address, topic, map(partial(_message, draw), paths, plan), key=b"form")
         Path(folder, "settings.toml").write_text(f"envelope.meta = {json.dumps(FIELDS)}")
         given = "--kafka", address, "--topic", topic, "--config", "settings.toml"
-        _call(folder, "run", *given, "--until-idle", "--workers", "1")
+        call(folder, "run", *given, "--until-idle", "--workers", "1")
         with Database(f"sqlite:///{folder}/oddframe.db") as db:
-            raised, frames = _alerts(db, "form"), list(observations.stored(db, "form"))
+            raised, frames = raised_alerts(db, "form"), list(observations.stored(db, "form"))
             reference = stored_reference(db, frames[-1].score.baseline)
     replay = partial(_replay, reference)
     print("Alerts on clean uploads:", [each for each in raised if each[0] < LEARNT + CLEAN] or "none")
@@ -70,7 +73,9 @@ def main(photos):
     for name, onset in onsets.items():
         own = [each for each in raised if onset <= each[0] < onset + FAULTY + REPAIRED]
         faulty = [each for each in frames[onset : onset + FAULTY] if each.meta["app.version"] == "4.2"]
-        rows.append(_row(f"20% {name}, all 4.2", own, onset) | _redrawn(replay, learnt, clean, faulty, draw))
+        rows.append(
+            first_alert(f"20% {name}, all 4.2", own, onset) | _redrawn(replay, learnt, clean, faulty, draw)
+        )
         del rows[-1]["Early alerts"]
     print(markdown(rows), flush=True)
     resampled = (_harmless(draw.choice(clean), number, draw) for number in range(RESAMPLED))
@@ -86,7 +91,7 @@ def _message(draw, path, fault):
     version, phone = "4.2" if draw.random() < SHARE else "4.1", draw.choices(list(PHONES), [8, 5, 4, 2, 1])[0]
     pixels = np.array(Image.open(path).convert("RGB")) * np.array(PHONES[phone], np.float32)
     photo, hit = Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8)), fault and version == "4.2"
-    image = base64.b64encode(_saved(FAULTS[fault](photo) if hit else photo, quality=90)).decode()
+    image = base64.b64encode(saved(FAULTS[fault](photo) if hit else photo, quality=90)).decode()
     more = {"app": {"version": version}, "phone": phone, "confidence": draw.betavariate(3 if hit else 9, 2)}
     return json.dumps({"image": image} | more | _fields(draw)).encode()
 
