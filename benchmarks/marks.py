@@ -44,7 +44,7 @@ def read(path: Path) -> faults.Pixels:
 
 
 def shuffled(*folders: Path) -> list[Path]:
-    paths = sorted(path for folder in folders for path in folder.rglob("*.jpg"))
+    paths = sorted(path for folder in folders for path in folder.rglob("*.[jp][pn]g"))
     return [paths[place] for place in np.random.default_rng(0).permutation(len(paths))]
 
 
@@ -76,6 +76,7 @@ def parts(folder: Path, name: str) -> Story:
     """A third of the parts get an inspector's dot, never quite in the same place."""
     random, root = np.random.default_rng(0), folder / name
     paths = shuffled(root / "train", root / "good")
+    learnt = min(160, 7 * len(paths) // 10)
 
     def dotted(paths: Sequence[Path]) -> Iterator[bytes]:
         for path in cycle(paths):
@@ -83,11 +84,11 @@ def parts(folder: Path, name: str) -> Story:
             ImageDraw.Draw(image).circle(random.normal((128, 110), 6), random.uniform(8, 11), (40, 110, 200))
             yield faults.jpeg(np.array(image), 95)
 
-    usual, bad = contents(paths[160:]), shuffled(root / "bad")
-    harmless = mixed(usual, dotted(paths[:159:-1]), 3)
+    usual, bad = contents(paths[learnt:]), shuffled(root / "bad")
+    harmless = mixed(usual, dotted(paths[learnt:][::-1]), 3)
     traffic = (frame for _ in cycle([0]) for frame in harmless(3))
     harmful = {"defects": mixed(traffic, contents(bad), 4), "dotted defects": mixed(traffic, dotted(bad), 4)}
-    return Story([path.read_bytes() for path in paths[:160]], harmless, harmful, 90)
+    return Story([path.read_bytes() for path in paths[:learnt]], harmless, harmful, 90)
 
 
 def camera() -> Story:

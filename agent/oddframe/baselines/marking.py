@@ -116,8 +116,8 @@ def _new(
     alert_id: str | None,
 ) -> Iterator[Mark]:
     by_source, now = defaultdict(list), time.time()
-    for frame in frames:
-        by_source[frame.source_id].append(frame.seen)
+    for stored in frames:
+        by_source[stored.source_id].append(stored.seen)
     for source_id, own in by_source.items():
         times = marks.example_times(connection, source_id)
         kept = [each.seen for each in frame_detail.several(connection, times).values()]

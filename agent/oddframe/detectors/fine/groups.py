@@ -127,7 +127,7 @@ def _gathered(
 def _settled(vectors: Floats, members: NDArray[np.bool_]) -> NDArray[np.bool_]:
     for _ in range(_ROUNDS):
         along = _along(vectors, members)
-        members = along > max(_LEAST_SIGMAS, np.median(along[members]) / 2)
+        members = along > max(_LEAST_SIGMAS, float(np.median(along[members])) / 2)
         if members.sum() < _FEWEST:
             return np.zeros_like(members)
     return members
