@@ -80,6 +80,7 @@ def test_a_fault_of_one_app_version_is_shown_without_the_others(lite, new):
     found = compare(stored.around_alert(lite, drifts(lite)[0].id, limits))
     after = found.case.after
     assert {frame.meta["app"] for frame in (*after.frames, *after.pictured)} == {"4.2"}
+    assert "of frames with app = 4.2 have brightness under" in found.findings[0]
     assert abs(after.frames[0].key - ids[600]) < 50
     assert (found.shifts[0].name, found.shifts[0].gain > 0.6) == ("brightness", True)
 

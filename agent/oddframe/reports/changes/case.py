@@ -50,5 +50,7 @@ class Case:
     """The measures of which one raised it."""
     fired_at: int | None = None
     """The place in `after` of the frame that did."""
+    subject: str = "frames"
+    """What `after` holds, where that is only a part of the traffic."""
     notes: Sequence[str] = ()
     """What a reader must know to trust the figures."""

@@ -62,7 +62,7 @@ class Comparison:
     def findings(self) -> list[str]:
         if not self.changed:
             return ["No measure of the pictures has moved by more than chance and enough to matter."]
-        return [shift.words for shift in self.shifts[:_MOST_FINDINGS]]
+        return [shift.words(self.case.subject) for shift in self.shifts[:_MOST_FINDINGS]]
 
     @property
     def notes(self) -> list[str]:

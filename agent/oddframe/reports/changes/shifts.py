@@ -45,11 +45,10 @@ class Shift(NamedTuple):
     def past(self) -> NDArray[np.bool_]:
         return (self.values - self.limit) * self.sign > 0
 
-    @property
-    def words(self) -> str:
+    def words(self, subject: str) -> str:
         measure, (before, after) = MEASURES[self.name], self.shares
         claim = measure.claim.format(past=measure.past[self.sign > 0], limit=measure.label(self.limit))
-        return f"{share(after)} of frames {claim}, against {share(before)} before."
+        return f"{share(after)} of {subject} {claim}, against {share(before)} before."
 
     def extent(self, fired: int) -> tuple[int, int]:
         """The likeliest first and last place of the change that the frame at `fired` is part of."""

@@ -55,7 +55,6 @@ def around_alert(db: Database, alert_id: str, limits_of: Callable[[str], Limits]
     limits, segment = limits_of(_scored(earlier[-1]).score.baseline), _segment(alert, earlier[-1])
     measures, cut_short = behind(alert, camera=not limits.reference.independent), len(later) == _AFTER_ALERT
     notes = [f"The figures end {_AFTER_ALERT} frames after the alert fired."] * cut_short
-    notes += [f"The frames after are only those with {having(*segment)}."] if segment else []
 
     clean = _unseen(_calm(earlier[:-LIKELY_CHANGED], faults))
     frames = _narrowed(clean + earlier[-LIKELY_CHANGED:] + later, segment)
@@ -85,6 +84,7 @@ def around_alert(db: Database, alert_id: str, limits_of: Callable[[str], Limits]
         evidence=alert.evidence,
         fired=measures,
         fired_at=after.index(earlier[-1]),
+        subject=f"frames with {having(*segment)}" if segment else "frames",
         notes=notes,
     )
 

@@ -95,6 +95,8 @@ class Changes(Shape):
     """A sentence for each measure of the pictures that has moved."""
     metadata: list[str]
     """Where the changed frames gather by their stored fields, and which of those have moved."""
+    notes: list[str]
+    """What limits the figures."""
     view: list[Any]
     """What the console draws. Its form may change with any release."""
 
@@ -141,6 +143,7 @@ def get_changes(shared: Shared, alert: AlertId) -> Changes:
         began=case.after.frames[0].time,
         findings=found.findings,
         metadata=found.metadata,
+        notes=found.notes,
         view=view(found, _ADDRESSES),
     )
 
