@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Request
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import HTMLResponse
 
 from oddframe.errors import InputError
@@ -148,7 +148,9 @@ def get_changes(shared: Shared, alert: AlertId) -> Changes:
     )
 
 
-@router.get("/alerts/{alert}/report", response_class=HTMLResponse)
+@router.get(
+    "/alerts/{alert}/report", response_class=Response, responses={200: {"content": {"text/html": {}}}}
+)
 def get_report(shared: Shared, alert: AlertId) -> HTMLResponse:
     """The same as one HTML file, as `oddframe report --alert` writes it."""
     page = render(compare(around_alert(shared.db, alert, shared.limits)))
