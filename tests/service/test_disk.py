@@ -10,8 +10,9 @@ from structlog.testing import capture_logs
 
 from oddframe.config.settings import Settings
 from oddframe.notify.dispatcher import Dispatcher
+from oddframe.records import Progress
 from oddframe.service.disk import DiskWatch
-from oddframe.store import cap, frames, observations, retention, rollups
+from oddframe.store import cap, frames, observations, retention, rollups, watermarks
 from oddframe.store.database import Database
 from oddframe.store.sqlite_disk import DiskFullError, used
 from tests.support.agents import count, live, pngs, write_files
@@ -141,3 +142,15 @@ def test_the_forecast_is_in_the_log_the_status_and_the_metrics(db):
         assert told["final_size"] == pytest.approx(DAY * told["frame_bytes"], rel=0.05)
         assert (told["room"] is None) == (db.disk is None)
         assert "oddframe_database_forecast_bytes" in client.get("/metrics").text
+
+
+def test_an_agent_that_waits_for_room_is_not_shown_as_stopped(disk):
+    with opened(disk) as db:
+        with db.write() as connection:
+            watermarks.advance(connection, [Progress("feed")], time.time() - 3600)
+        DiskWatch(db).step(Settings(), time.time() - 60)
+        fill_from_outside(disk)
+        DiskWatch(db).step(Settings(), time.time())
+        with client_of(db) as client:
+            status = client.get("/api/status").json()
+    assert (status["disk"]["room"], status["firing"], status["agent_stopped"]) == (0, 1, False)

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import func, select
 
 from oddframe.records import Alert, Picture
-from oddframe.store import alerts, cap, pictures, usage
+from oddframe.store import alerts, cap, pictures, tables, usage
 from oddframe.store.alerts import StoredAlert
 from oddframe.store.sqlite_disk import used
 from tests.support.agents import count, query
@@ -29,9 +29,11 @@ def test_old_calm_frames_go_first_and_what_someone_may_ask_for_stays(db):
         frozen = Alert("a", "frozen", "frozen", "cam", 110, "frozen", "", resolved_at=119)
         alerts.save(connection, StoredAlert(frozen, "frozen", []))
         pictures.add(connection, [Picture(added[7], cam, 7, 0.3, b"x", b"x", True)], 0)
+        mark = {"frame_id": added[9], "source_id": cam, "event_time": 9, "marked_at": 9, "channels": {}}
+        connection.execute(tables.marks.insert(), mark | {"label": "odd"})
     list(cap.steps(db, max_size := int(0.6 * measure(db).size)))
     assert 0.5 * max_size < measure(db).size <= max_size
-    assert ids(db) & set(added[:1000]) == {*added[:1000:50], *added[110:120], added[7]}
+    assert ids(db) & set(added[:1000]) == {*added[:1000:50], *added[110:120], added[7], added[9]}
     assert ids(db) >= set(added[-800:])
 
     # Deleted rows' room is not counted, though the files are as large as before.

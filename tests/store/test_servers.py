@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddframe.baselines.file import Baseline
 from oddframe.errors import StoreError
-from oddframe.store import metadata
+from oddframe.store import database, metadata
 from oddframe.store.database import Database, lock
 from oddframe.store.top import top
 from tests.support.agents import count, drain, pngs, query, write_files
@@ -90,3 +90,8 @@ def test_an_empty_schema_serves_beside_another_programs_tables(postgres):
         other.execute(f"ALTER ROLE oddframe IN DATABASE {other.info.dbname} SET search_path = own, public")
     with Database(url, create=True) as db:
         assert (count(db, "frames"), count(db, "public.frames")) == (0, 1)
+
+
+def test_every_view_that_a_migration_would_replace_is_checked_for(tmp_path):
+    with Database(f"sqlite:///{tmp_path}/new.db", create=True) as db, db.read() as connection:
+        assert set(sa.inspect(connection).get_view_names()) == set(database._VIEWS)

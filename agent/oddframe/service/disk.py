@@ -33,6 +33,7 @@ class DiskWatch:
     def step(self, settings: Settings, now: float) -> None:
         disk = self._db.disk
         if disk:
+            disk.release_if_full()
             disk.reserve()
         with self._db.read() as connection:
             outlook = Outlook(usage.measure(connection), settings, now)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from oddframe.store import metadata, retention, usage
 from oddframe.store.database import Database
-from oddframe.store.tables import alerts, frames, pending, pictures, samples, sources
+from oddframe.store.tables import alerts, frames, marks, pending, pictures, samples, sources
 
 _CALM_SURPRISE = 2.0
 """One normal frame in a hundred is above it."""
@@ -55,9 +55,12 @@ def _drop(connection: sa.Connection, limit: int, keep: int) -> int:
 def _thin(connection: sa.Connection, limit: int, excess: int) -> int:
     """Of the oldest frames that have not been through this, drop up to `excess` that nobody will ask for."""
     shown = sa.exists().where(pictures.c.frame_id == frames.c.id)
+    marked = sa.exists().where(marks.c.frame_id == frames.c.id)
     calm = (frames.c.status != "rejected") & (sa.func.coalesce(frames.c.surprise, 0) < _CALM_SURPRISE)
     query = sa.select(
-        *frames.c["id", "source_id", "event_time"], (calm & ~shown).label("calm"), _IN_USE.label("in_use")
+        *frames.c["id", "source_id", "event_time"],
+        (calm & ~shown & ~marked).label("calm"),
+        _IN_USE.label("in_use"),
     ).where(frames.c.id > (metadata.get(connection, usage.THINNED_UNTIL) or 0))
     if not (oldest := connection.execute(query.order_by(frames.c.id).limit(limit)).all()):
         return 0

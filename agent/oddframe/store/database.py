@@ -20,7 +20,7 @@ from oddframe.store.tables import SCHEMA
 # transaction, since behind a pooler a session's settings would fall to other clients.
 _IDLE_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
 _NO_SPACE = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE")
-_VIEWS = ("frame_scores", "frame_rejects")
+_VIEWS = ("frame_scores", "frame_rejects", "frame_channels", "alert_history")
 
 
 class Database:

@@ -72,7 +72,7 @@ class SqliteDisk:
             self._reserve.unlink()
 
     def release_if_full(self) -> None:
-        """Even opening the database takes some room."""
+        """Before something that should not have to fail first: opening the database, or saying that it is full."""
         if self._reserved() and self._free() < self._reserved() / 2:
             self.release()
 

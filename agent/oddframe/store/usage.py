@@ -128,10 +128,12 @@ def _sqlite_frame_bytes(connection: sa.Connection) -> float:
 def _postgres_frame_bytes(connection: sa.Connection) -> float:
     """From the widths of the latest rows. The table's files stay as large when rows are deleted."""
     size: Any = sa.func.pg_column_size(sa.func.row(*frames.c)) + _POINTER
-    indexes: list[Any] = [
-        (index.expressions, index.dialect_options["postgresql"]["where"]) for index in frames.indexes
-    ]
-    for key, only in [(frames.primary_key.columns, None), *indexes]:
+    indexes: list[Any] = [(frames.primary_key.columns, None)]
+    for index in frames.indexes:
+        options = index.dialect_options["postgresql"]
+        included = [frames.c[name] for name in options["include"] or ()]
+        indexes.append(([*index.expressions, *included], options["where"]))
+    for key, only in indexes:
         entry = sa.func.pg_column_size(sa.func.row(*key)) + (_ENTRY_HEADER + _POINTER - _ROW_HEADER)
         size += (entry if only is None else sa.case((only, entry), else_=0)) / _INDEX_FILL
     latest = sa.select(size.label("size")).order_by(frames.c.id.desc()).limit(_WEIGHED_FRAMES).subquery()

@@ -70,6 +70,9 @@ def get_status(shared: Shared) -> Status:
     with shared.db.read() as connection:
         seen_at, rules = activity.agent_seen_at(connection), metadata.get(connection, "rules")
         disk = usage.report(connection)
+        # On a full disk an agent stores nothing, but it goes on measuring.
+        if disk and disk.room == 0:
+            seen_at = max(seen_at or 0, disk.at)
         return Status(
             firing=alerts.count_open(connection),
             sources=[source.name for source in sources.every(connection)],

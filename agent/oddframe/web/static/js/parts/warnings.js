@@ -21,7 +21,7 @@ export function warnings(status) {
       ", so nothing is being watched.",
     ],
     status.rules_off && "Every rule that could raise an alert is turned off.",
-    diskTrouble(status.disk),
+    !status.agent_stopped && diskTrouble(status.disk),
     refused && [
       "The settings file was refused at ",
       at(refused.at),
