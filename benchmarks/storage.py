@@ -11,11 +11,13 @@ import uuid
 from contextlib import ExitStack
 
 import click
+import numpy as np
 import psutil
 import sqlalchemy as sa
 
 from benchmarks.tables import markdown
 from oddframe.detectors.channels import CHANNELS
+from oddframe.detectors.population import encode
 from oddframe.records import NO_PARTITION, Frame, Outcome, Position, Score, ViewScore
 from oddframe.store import frames, observations, rollups, sources, watermarks
 from oddframe.store.database import Database
@@ -25,6 +27,8 @@ from tests.support.schemas import engine_at
 
 SOURCES, FPS, START = 40, 2, 1_800_000_000
 TOPIC, FIRST_OFFSET = "camera-frames", 100_000_000
+CODE_BYTES = len(encode(np.zeros((1, 384)))[0])
+"""Of the default backbone's 384 features."""
 TABLES = ("frames", "files", "minutes", "hours", "meta_hours", "names")
 CASES = {
     "A camera, from Kafka": {},
@@ -108,7 +112,7 @@ def _outcome(rng, n, hashes, folder=False, upload=False, labelled=False):
     score = Score(
         *(hashes[source], scene, detail, rng.expovariate(2.3), channels, 1920, 1080),
         digest=rng.getrandbits(63),
-        code=rng.randbytes(384) if upload else None,
+        code=rng.randbytes(CODE_BYTES) if upload else None,
     )
     return Outcome(frame, source + 1, "scored", score, reason="looks normal", episodic=not upload)
 

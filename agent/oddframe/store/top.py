@@ -208,7 +208,7 @@ class _Search:
     def copies(self) -> dict[int, int]:
         """By listed frame, within the window and the filter."""
         key, time = frames.c["digest", "source_id"], frames.c.event_time
-        query = sa.select(*key, sa.func.count()).group_by(*key)
+        query: Any = sa.select(*key, sa.func.count()).group_by(*key)
         query = query.where(top_pages.opaque(time > self._since, time <= self._until, self._matching))
         # In the index's own words, or SQLite would not take it.
         query = query.where(sa.text("NOT episodic"))

@@ -20,7 +20,7 @@ def roll_up() -> None:
         sa.Column("max_s", sa.Double(), nullable=False),
         sqlite_with_rowid=False,
     )
-    connection, names = op.get_bind(), set()
+    connection, names = op.get_bind(), set[str]()
     query = sa.text(
         """SELECT meta, surprise, s, EXISTS (SELECT 1 FROM pending WHERE frame_id = id) FROM frames
         WHERE source_id = :source AND hour = :hour AND meta IS NOT NULL"""
