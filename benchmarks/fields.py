@@ -10,6 +10,7 @@ import random
 import tempfile
 from dataclasses import replace
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 
 import click
@@ -78,7 +79,9 @@ def main(photos):
         )
         del rows[-1]["Early alerts"]
     print(markdown(rows), flush=True)
-    resampled = (_harmless(draw.choice(clean), number, draw) for number in range(RESAMPLED))
+    # Shuffled again and again: drawn with replacement, so many would be copies that `drift` would say so.
+    passes = (frame for _ in count() for frame in draw.sample(clean, len(clean)))
+    resampled = (_harmless(frame, number, draw) for number, frame in enumerate(islice(passes, RESAMPLED)))
     print(f"Alerts on {RESAMPLED} resampled clean uploads:", replay([*learnt, *resampled]) or "none")
 
 
