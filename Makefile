@@ -16,8 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# ARGS are for the first benchmark, which then runs alone.
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.storage)
 
 # Everything that needs a CUDA GPU.
 gpu: .venv/installed-dev
