@@ -36,7 +36,7 @@ def iso(time: float | None) -> str | None:
 def amount(size: float) -> str:
     """Bytes, as "1.2 GB"."""
     unit, name = next((each for each in _BYTES if size >= each[0]), _BYTES[-1])
-    return f"{size / unit:.{1 if size < 10 * unit else 0}f} {name}"
+    return f"{size / unit:.{1 if 0 < size < 10 * unit else 0}f} {name}"
 
 
 def roughly(seconds: float) -> str:

@@ -23,7 +23,7 @@ export function duration(span) {
 export function amount(bytes) {
   const power = Math.min(Math.max(Math.floor(Math.log10(bytes) / 3), 1), 4);
   const size = bytes / 1000 ** power;
-  return `${fixed(size, size < 10 ? 1 : 0)} ${"kMGT"[power - 1]}B`;
+  return `${fixed(size, size && size < 10 ? 1 : 0)} ${"kMGT"[power - 1]}B`;
 }
 
 export function rate(perSecond) {
