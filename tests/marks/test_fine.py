@@ -121,7 +121,8 @@ def test_a_new_class_of_uploads(lite, tmp_path, real_hub):
     assert len(stage.play(uploads(60, "sideways", 1))) == 2
     stage.mark(None)
     stage.forget()
-    assert stage.play(uploads(90, "mugs"))[2:] == [(reason, None)]
+    # Either the test of the population or that of odd frames may be the first to fire.
+    assert stage.play(uploads(90, "mugs"))[2:] in ([("new content", None)], [("unfamiliar content", None)])
 
 
 def test_a_harmless_variation_of_parts(lite, tmp_path, real_hub):
