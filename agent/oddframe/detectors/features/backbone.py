@@ -37,7 +37,7 @@ Report = Callable[[str, float], None]
 _FILES = ["config.json", "preprocessor_config.json", "model*.safetensors", "model.safetensors.index.json"]
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _ARCHITECTURES = {"resnet18": ResNet, "resnet34": ResNet, "vit_small_patch14_reg4_dinov2": Dinov2}
-_CHUNK = {"cpu": 4, "cuda": 64}
+_CHUNK = {"cpu": 8, "cuda": 64}
 _BUDGET_SHARE, _AT_ONCE = 0.6, 20
 
 
