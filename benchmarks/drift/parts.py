@@ -29,12 +29,13 @@ _LINE = 400
 @click.option("--patchcore", is_flag=True, help="Also run anomalib's, in an environment of its own.")
 @click.option("--peer-images", default=1000, help="PatchCore learns from no more.")
 @click.option("--coreset", default=0.1, help="The share of their patches that it keeps.")
+@click.option("--told", is_flag=True, help="Say that they are parts, rather than let the pixels tell.")
 @time_budget_option
-def parts(categories, patchcore, peer_images, coreset, time_budget):
-    rows = []
+def parts(categories, patchcore, peer_images, coreset, told, time_budget):
+    rows, learn = [], {"time_budget": time_budget} | ({"kind": "parts"} if told else {})
     for category in categories or sorted((DATA / "parts").iterdir()):
         train, good, bad = (sorted((category / name).iterdir()) for name in ("train", "good", "bad"))
-        baseline = oddframe.fit(train, time_budget=time_budget, device="cpu")
+        baseline = oddframe.fit(train, device="cpu", **learn)
         baseline.score(good[:1])
         began = time.process_time()
         surprise = [result.surprise for result in baseline.score(good + bad)]
@@ -49,21 +50,21 @@ def parts(categories, patchcore, peer_images, coreset, time_budget):
         for name, (scores, seconds) in results.items():
             row[f"{name}AUROC"] = f"{roc_auc_score([0] * len(good) + [1] * len(bad), scores):.3f}"
             row[f"{name}CPU ms"] = f"{1000 * seconds / len(scores):.0f}"
-        rows.append(row | _line(train, good, bad, time_budget))
+        rows.append(row | _line(train, good, bad, learn))
         print(rows[-1], file=sys.stderr, flush=True)
     print(markdown(rows))
 
 
-def _line(train, good, bad, time_budget):
+def _line(train, good, bad, learn):
     """There are too few parts for a line, so the agent learns from `train` and good ones come round again."""
     draw, start = random.Random(0), len(train) + len(good)
     bad = draw.sample(bad, len(bad))
     line = mixed([draw.choice(good) for _ in range(_LINE)], bad, 0.1, draw)
     images = [_unique(path, draw) for path in train + good + line]
-    with agent_over({"line": images}, settings=f"[learn]\nframes = {len(train)}\n{time_budget = }") as (
-        folder,
-        db,
-    ):
+    settings = "".join(
+        f"learn.{key} = {value!r}\n" for key, value in (learn | {"frames": len(train)}).items()
+    )
+    with agent_over({"line": images}, settings=settings) as (folder, db):
         with closing(sqlite3.connect(folder / "oddframe.db")) as connection:
             ranked = connection.execute("SELECT file FROM frame_scores ORDER BY surprise DESC")
             order = [int(Path(file).stem) - start for (file,) in ranked]
