@@ -37,7 +37,7 @@ def encode(steps: NDArray[Any], weights: ArrayLike = 0, pulls: ArrayLike = 0) ->
 
 
 def quantised(steps: NDArray[Any]) -> NDArray[np.float32]:
-    return np.clip(steps.round(), -_LEVELS, _LEVELS).astype(np.float32)
+    return np.asarray(np.clip(steps.round(), -_LEVELS, _LEVELS), np.float32)
 
 
 def decode(codes: bytes, count: int = 1) -> NDArray[np.float32]:

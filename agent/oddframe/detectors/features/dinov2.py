@@ -15,7 +15,7 @@ _EPSILON, _HEAD_FEATURES = 1e-6, 64
 class Dinov2:
     def __init__(self, weights: Mapping[str, Tensor], device: torch.device, dtype: torch.dtype) -> None:
         trained = round(weights["pos_embed"].shape[1] ** 0.5)
-        places = shrunk(weights["pos_embed"].mT.unflatten(2, (trained, trained)), _PATCHES_A_SIDE)
+        places = shrunk(weights["pos_embed"].mT.reshape(1, -1, trained, trained), _PATCHES_A_SIDE)
         self._places = places.flatten(2).mT.to(device, dtype)
         self._first = torch.cat([weights["cls_token"], weights["reg_token"]], 1).to(device, dtype)
         self._weights = {name: each.to(device, dtype) for name, each in weights.items()}
@@ -30,7 +30,7 @@ class Dinov2:
         hidden = torch.cat([self._first.expand(len(pixels), -1, -1), patches], 1)
         for block in self._blocks:
             heads = self._linear(f"{block}.attn.qkv", self._norm(f"{block}.norm1", hidden))
-            query, key, value = heads.unflatten(2, (3, -1, _HEAD_FEATURES)).permute(2, 0, 3, 1, 4)
+            query, key, value = heads.view(*heads.shape[:2], 3, -1, _HEAD_FEATURES).permute(2, 0, 3, 1, 4)
             if block == self._blocks[-1]:  # Nothing reads the other tokens after it.
                 query, hidden = query[:, :, :1], hidden[:, :1]
             mixed = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
