@@ -97,6 +97,13 @@ def test_a_lingering_fault_of_one_version_does_not_swallow_one_of_all():
     assert [alert.reason for alert in found] == ["colour changed", "blurred"]
 
 
+def test_a_fault_that_is_over_but_still_in_a_window_does_not_swallow_the_next():
+    copies = traffic(150, 0.6, "4.1", digest=7)
+    first, second = alerts(traffic(LEARNT), copies, traffic(60), traffic(200, **BLURRED))
+    assert (first.reason, second.reason) == ("duplicates", "blurred")
+    assert first.state == "firing"
+
+
 def test_a_version_that_shrinks_its_pictures_is_found():
     (alert,) = alerts(traffic(LEARNT), traffic(150, size=(160, 120)))
     assert (alert.reason, "app.version = 4.2" in alert.evidence) == ("size changed", True)

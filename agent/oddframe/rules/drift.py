@@ -11,7 +11,7 @@ from oddframe.config.rules import MAX_WINDOW, Drift
 from oddframe.detectors.channels import CHANNELS, LARGEST, SIDES, UNFAMILIAR, Reading
 from oddframe.detectors.population import Population
 from oddframe.rules.camera import FaultState, FaultTest
-from oddframe.rules.findings import Finding, Rank, Seen
+from oddframe.rules.findings import SAME_ONSET, Finding, Rank, Seen
 from oddframe.rules.limits import DEFAULT_DRIFT, DRIFT_FRAMES, Bound, Limits, Test, Track
 from oddframe.rules.metadata import having
 from oddframe.rules.population import CONTENT, RESHAPED, WINDOW, PopulationState, PopulationTest
@@ -156,8 +156,11 @@ class DriftCheck:
     def _explain_confined(self, fault: Fault, seen: Seen, limits: Limits) -> Finding:
         """As `_explain`, from the frames of one segment."""
         segment, bound, onset = (fault.name, fault.value), fault.side.bound, fault.run.onset
-        if same := [each for each in self.findings if each.segment in (None, segment)]:
-            return same[-1]
+        # A test of the population keeps a finding open for hundreds of frames after its fault has ended.
+        shown = {track.finding for track in self._tracks.values()} | self.segments.findings()
+        for each in reversed(self.findings):
+            if each.segment in (None, segment) and (each.fired in shown or onset <= each.fired + SAME_ONSET):
+                return each
         own = [each.reading for each in fault.odd_frames(seen)]
         reason, evidence = _SHAPE_WORDS.get(bound.channel) or diagnose(
             own or [seen.reading], seen.frame.score, limits, bound[:2], self.rule
