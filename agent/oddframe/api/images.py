@@ -46,7 +46,7 @@ def each_image(images: Images) -> Iterator[tuple[str | None, Payload | Path]]:
 
 def _pillow_pixels(image: Image.Image) -> Payload:
     try:
-        samples, orientation = from_pillow(image)
+        samples, orientation, _ = from_pillow(image)
         return upright(as_rgb(samples), orientation)
     except (OSError, ImageError) as error:
         raise InputError(f"cannot read {getattr(image, 'filename', '') or 'a PIL image'}: {error}") from error

@@ -16,9 +16,10 @@ from oddframe.pace import FEWEST_FRAMES
 from oddframe.records import Alert, Observation
 from oddframe.rules.episodes import odd_above
 from oddframe.rules.population import WINDOW
-from oddframe.store import alerts, baselines, frame_detail, marks, sources, spans
+from oddframe.store import alerts, baselines, frame_detail, marks, sources, windows
 from oddframe.store.alerts import StoredAlert
 from oddframe.store.frame_detail import StoredFrame
+from oddframe.store.windows import Span
 
 _T = TypeVar("_T")
 MOST_FRAMES = 200
@@ -60,11 +61,12 @@ def _searched(
     earlier = alerts.listing(connection, state="resolved", source=alert.source, until=fired, limit=10)
     ends = (each.alert.resolved_at or 0 for each in earlier if each.alert.kind not in ("top_k", "silent"))
     since = max((at for at in ends if at < fired), default=None)
-    before = spans.last(connection, source_id, since, fired, WINDOW)
+    before = windows.last(connection, Span.between(source_id, since, fired), WINDOW, scored=False)
     middle = [frame for frame, at in with_example.items() if fired < at <= (end or at)]
+    span = Span.between(source_id, fired, end)
     during = [
-        *spans.first(connection, source_id, fired, end, _ENDS),
-        *spans.last(connection, source_id, fired, end, _ENDS),
+        *windows.first(connection, span, _ENDS, scored=False),
+        *windows.last(connection, span, _ENDS, scored=False),
         *(each.seen for each in frame_detail.several(connection, middle).values()),
     ]
     later = {each.frame_id: each for each in during if each.event_time > fired}

@@ -66,9 +66,7 @@ class _Known:
                 batches[mark.alert_id].append(traits(mark))
             examples = [each.example for each in own if each.example]
             self._by_baseline[baseline] = (
-                (Groups(batches, reference), FinePatches(examples) if examples else None)
-                if own
-                else None
+                (Groups(batches, reference), FinePatches(examples) if examples else None) if own else None
             )
         return self._by_baseline[baseline]
 

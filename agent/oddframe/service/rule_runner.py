@@ -23,7 +23,7 @@ from oddframe.rules import saved, silence
 from oddframe.rules.engine import HISTORY, Engine, SourceRules
 from oddframe.rules.episodes import Episode
 from oddframe.rules.top_k import Contenders, Digest
-from oddframe.store import metadata, observations, rollups, rule_states, samples, sources, watermarks
+from oddframe.store import metadata, observations, rollups, rule_states, samples, sources, watermarks, windows
 from oddframe.store.database import Database, lock
 from oddframe.store.frames import LATENESS
 from oddframe.store.observations import Waiting
@@ -128,7 +128,7 @@ class RuleRunner:
             own, state = self._no_rules if source.retired else engine, saved.load(old.get("state"))
             silence.carry_over(state.checks, own.rules, retired=source.retired, watermark=watermark, now=now)
             episode = Episode(**old["episode"]) if old.get("episode") else None
-            history = partial(observations.before, connection, source_id, limit=HISTORY)
+            history = partial(windows.up_to, connection, source_id, count=HISTORY)
             rules = SourceRules(own, source.name, state, episode, history)
             changes += rules.observe(frames)
             if tick:

@@ -101,18 +101,6 @@ def earliest_pending(connection: sa.Connection, held: Collection[int] = ()) -> f
     return earliest
 
 
-def before(connection: sa.Connection, source_id: int, frame: Observation, limit: int) -> list[Observation]:
-    """The source's last frames up to and including this one, oldest first."""
-    time = frames.c.event_time
-    query = sa.select(*COLUMNS).where(
-        frames.c.source_id == source_id,
-        time <= frame.event_time,
-        (time < frame.event_time) | (frames.c.id <= frame.frame_id),
-    )
-    rows = connection.execute(query.order_by(time.desc(), frames.c.id.desc()).limit(limit))
-    return [observation(row) for row in rows][::-1]
-
-
 def stored(
     db: Database, source: str, since: float | None = None, until: float | None = None
 ) -> Iterator[Observation]:

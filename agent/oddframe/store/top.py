@@ -23,9 +23,9 @@ from oddframe.store.database import in_parts
 from oddframe.store.frames import POSITION
 from oddframe.store.tables import HOUR, frames, hours, pending, rule_states, sources
 from oddframe.store.top_pages import Ranking as Ranking
+from oddframe.store.windows import END_OF_TIME
 
 MAX_K = 100_000
-END_OF_TIME = 2**35
 _CELLS = 256
 # Most cells give up one episode and no more, so each is read in pages that start small.
 _FIRST_PAGE, _LARGEST_PAGE = 4, 1024

@@ -1,8 +1,8 @@
-"""Stretches of one source's scored frames, for comparing one with another."""
+"""Stretches of one source's frames."""
 
 from collections.abc import Sequence
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
@@ -12,7 +12,9 @@ from oddframe.store.tables import alerts, frames, pictures, sources
 
 RUN = 128
 """Ids. A sample is of runs of frames, in which repeats and sessions still show."""
-_SCORED = sa.select(*COLUMNS).where(frames.c.status == "scored")
+END_OF_TIME = 2**35
+_ANY = sa.select(*COLUMNS)
+_SCORED = _ANY.where(frames.c.status == "scored")
 _ORDER = frames.c["event_time", "id"]
 
 
@@ -29,6 +31,11 @@ class Span(NamedTuple):
     end: Place
     """The first place that is left out."""
 
+    @classmethod
+    def between(cls, source_id: int, since: float | None, until: float | None) -> Self:
+        """With the frames at both times."""
+        return cls(source_id, Place(since or 0), Place(END_OF_TIME if until is None else until, 2**62))
+
     def holds(self, source: Any, time: Any, frame_id: Any) -> Any:
         return sa.and_(
             source == self.source_id,
@@ -42,18 +49,26 @@ def _rows(connection: sa.Connection, query: Any) -> list[Observation]:
     return [observation(row) for row in connection.execute(query)]
 
 
-def first(connection: sa.Connection, span: Span, count: int) -> list[Observation]:
+def first(connection: sa.Connection, span: Span, count: int, *, scored: bool = True) -> list[Observation]:
     inside = span.holds(frames.c.source_id, *_ORDER)
-    return _rows(connection, _SCORED.where(inside).order_by(*_ORDER).limit(count))
+    return _rows(connection, (_SCORED if scored else _ANY).where(inside).order_by(*_ORDER).limit(count))
 
 
-def last(connection: sa.Connection, span: Span, count: int) -> list[Observation]:
+def last(connection: sa.Connection, span: Span, count: int, *, scored: bool = True) -> list[Observation]:
     inside, backwards = span.holds(frames.c.source_id, *_ORDER), (column.desc() for column in _ORDER)
-    return _rows(connection, _SCORED.where(inside).order_by(*backwards).limit(count))[::-1]
+    return _rows(connection, (_SCORED if scored else _ANY).where(inside).order_by(*backwards).limit(count))[
+        ::-1
+    ]
+
+
+def up_to(connection: sa.Connection, source_id: int, frame: Observation, count: int) -> list[Observation]:
+    """The last frames, scored or not, with this one."""
+    span = Span(source_id, Place(0), Place(frame.event_time, frame.frame_id + 1))
+    return last(connection, span, count, scored=False)
 
 
 def spread(connection: sa.Connection, span: Span, about: int) -> tuple[list[Observation], bool]:
-    """All of the frames, or about so many from all over the span. Says whether they are such a sample."""
+    """All of the scored frames, or about so many from all over the span. Says whether they are such a sample."""
     inside = span.holds(frames.c.source_id, *_ORDER)
     stride = ceil(connection.execute(sa.select(sa.func.count()).where(inside)).scalar_one() / about) or 1
     query = _SCORED.where(inside, frames.c.id // RUN % stride == 0)

@@ -32,7 +32,6 @@ _FEWEST_CLEAN = 100
 _MOST_PICTURES = 300
 """Of a window."""
 _MOST_FAULTS = 100
-_END_OF_TIME = 2.0**33
 
 _Segment = tuple[str, str] | None
 
@@ -45,7 +44,7 @@ def around_alert(db: Database, alert_id: str, limits_of: Callable[[str], Limits]
             raise InputError(f"a `{alert.kind}` alert is not about a change in the pictures")
         source, faults = sources.named(connection, alert.source).id, _earlier_faults(connection, alert)
         fired = Place(alert.started_at, (alert.fired_frame or 0) + 1)
-        end = Place(alert.resolved_at or _END_OF_TIME, (alert.resolved_frame or 0) + 1)
+        end = Place(alert.resolved_at or windows.END_OF_TIME, (alert.resolved_frame or 0) + 1)
         earlier = windows.last(connection, Span(source, Place(0), fired), _BEFORE_ALERT)
         later = windows.first(connection, Span(source, fired, end), _AFTER_ALERT)
     if len(earlier) < 2:

@@ -12,7 +12,8 @@ from oddframe.errors import FilterError
 from oddframe.records import Status
 from oddframe.store import frame_detail, meta, picture_search, sources
 from oddframe.store.frame_detail import StoredFrame
-from oddframe.store.top import END_OF_TIME, Ranking, top
+from oddframe.store.top import Ranking, top
+from oddframe.store.windows import END_OF_TIME
 from oddframe.text import did_you_mean
 from oddframe.web.api.context import Context, Shared
 from oddframe.web.api.fields import (
