@@ -29,8 +29,8 @@ _LEAST_VARIETY_LEVELS = 8.0
 
 # No part lies quite where the last one did, so parts differ along all of their edges. A camera's frames differ in
 # their light, or where something passes.
-_FINE_SHARE = 0.65
-"""Of the differences between parts, at least this much is in fine detail."""
+_FINE_SHARE, _FINE_SHARE_OF_PARTS = 0.65, 0.55
+"""Of the differences between frames, at least this much is in fine detail unless they are in the light."""
 _EDGE_LEVELS, _EDGE_RATIO = 0.8, 2.7
 """How much even the stillest edges vary, and how many times as much as flat places the typical edge does.
 A camera on a shaking pole reaches 2.3."""
@@ -54,7 +54,7 @@ def kind_of(frames: Sequence[Prepared], times: Sequence[float] = ()) -> Kind:
     if alignment >= _ALIGNED:
         return "parts" if _vary_along_edges(scenes) and not slow else "camera"
     unaligned = alignment < (_UNALIGNED_IF_SLOW if slow else _UNALIGNED)
-    unrelated = typical >= _LEAST_VARIETY_LEVELS and (unaligned or not _vary_in_light(scenes))
+    unrelated = typical >= _LEAST_VARIETY_LEVELS and (unaligned or _fine_share(scenes) >= _FINE_SHARE)
     return "uploads" if unrelated else "camera"
 
 
@@ -71,10 +71,10 @@ def _fine_differences(scenes: Floats) -> tuple[Floats, Floats]:
     return np.subtract(levels, blurred(levels, 2.0)), differences
 
 
-def _vary_in_light(scenes: Floats) -> bool:
+def _fine_share(scenes: Floats) -> float:
     fine, whole = _fine_differences(scenes)
     shares = np.square(fine).mean((1, 2)) / (np.square(whole).mean((1, 2, 3)) + 1e-6)
-    return bool(np.sqrt(np.median(shares)) < _FINE_SHARE)
+    return float(np.sqrt(np.median(shares)))
 
 
 def _vary_along_edges(scenes: Floats) -> bool:
@@ -82,4 +82,4 @@ def _vary_along_edges(scenes: Floats) -> bool:
     by_slope = unrest[np.argsort(np.hypot(*np.gradient(grey(np.median(scenes, axis=0)))), axis=None)]
     flat, _, _, edges = np.array_split(by_slope, 4)
     restless = np.quantile(edges, 0.2) >= _EDGE_LEVELS and np.median(edges) >= _EDGE_RATIO * np.median(flat)
-    return bool(restless) and not _vary_in_light(scenes)
+    return bool(restless) and _fine_share(scenes) >= _FINE_SHARE_OF_PARTS
