@@ -34,7 +34,7 @@ class Model:
     """Stands in for a baseline, its scorer, and the cache of scorers."""
 
     lock, device, preprocessing = threading.RLock(), "cpu", Preprocessing()
-    reference = SimpleNamespace(independent=True)
+    reference, limits = SimpleNamespace(independent=True), None
     summary, needs_large = SimpleNamespace(kind="uploads", detail=None), False
 
     def __init__(self, digest=""):
@@ -61,7 +61,10 @@ class Model:
 
 class Replica:
     def __init__(self, world):
-        kept, pictures = samples.Samples(in_memory=world.in_memory), SimpleNamespace(consider=list)
+        kept, pictures = (
+            samples.Samples(in_memory=world.in_memory),
+            SimpleNamespace(consider=list, wait_for_digests=list),
+        )
         running = SimpleNamespace(is_set=lambda: False, wait=lambda seconds: False)
         self.sources = live_sources.LiveSources(world.db, kept, Model(), SETTINGS, None)
         self.learner = learner.Learner(world.db, kept, Model(), pictures, SETTINGS.learn, running)
@@ -76,6 +79,7 @@ class World:
         self.commands = 0
         """How many have been carried out. Each calls off the frames that were read before it."""
         self.read_after, self.learnt_from, self.answered, self.calm = {}, {}, set(), False
+        monkeypatch.setattr(learner, "verdict", lambda *_: SimpleNamespace(reason="looks normal"))
         monkeypatch.setattr(
             learner, "time", SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now)
         )

@@ -46,6 +46,9 @@ def prepare_all(
 
 def compress(frames: Sequence[tuple[Prepared, Preprocessing]]) -> None:
     """Fill in each frame's lengths."""
+    for frame, preprocessing in frames:
+        shape = 1 + (frame.detail is not None), len(preprocessing.compressors)
+        frame.lengths = np.full(shape, np.nan, np.float32)
     # One codec at a time stays in the processor's caches, which saves a fifth of the time.
     for name in COMPRESSORS:
         for frame, preprocessing in frames:
@@ -71,7 +74,7 @@ def _viewed(
     return Prepared(
         scene=scene,
         detail=detail,
-        lengths=np.full((len(views), len(preprocessing.compressors)), np.nan, np.float32),
+        lengths=np.empty(0, np.float32),
         tile_statistics=measure(pixels, scene, preprocessing.mask),
         width=picture.width,
         height=picture.height,

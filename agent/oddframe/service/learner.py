@@ -19,9 +19,9 @@ from oddframe.baselines.verdict import verdict
 from oddframe.config.service import LearnSettings, SourceLearning
 from oddframe.detectors.camera.causes import FAULTY
 from oddframe.detectors.camera.memory import DAY, MOST_LOOKS
-from oddframe.detectors.features.pinned import SIDE
 from oddframe.detectors.surprise.camera import joined
 from oddframe.errors import ImageError, OddframeError
+from oddframe.imaging.pixels import is_large
 from oddframe.imaging.prepare import compress
 from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
@@ -76,6 +76,18 @@ def fit_samples(rows: list[Sample], options: dict[str, Any]) -> bytes:
     compress([(frame, preprocessing) for frame in prepared])
     options["kind"] = options["kind"] or kind_of(prepared, [row.event_time for row in rows])
     return fit(prepared, preprocessing, **options).to_bytes()
+
+
+def _views_for(wanted: Preprocessing, row: Sample) -> Prepared | None:
+    """None if the frame was prepared so differently that the baseline cannot score it."""
+    own, views = Preprocessing.model_validate_json(row.preprocessing), Prepared.from_bytes(row.content)
+    if own.as_thrifty_as(wanted).with_large(wanted.large).model_dump() != wanted.model_dump():
+        return None
+    if own.halve != wanted.halve and is_large(views.width, views.height):
+        return None
+    if own.not_on_detail != wanted.not_on_detail and views.detail is not None:
+        compress([(views, wanted)])
+    return views
 
 
 class Learner:
@@ -254,14 +266,13 @@ class Learner:
     def _catch_up(self, source: Source) -> None:
         scorer = self._scorers.get(source.baselines[-1])
         wanted = scorer.baseline.preprocessing
-        alike = {how.model_dump_json() for how in (wanted, wanted.with_large(None), wanted.with_large(SIDE))}
         with self._db.read() as connection:
             rows = self._samples.oldest(connection, source.id, _FRAMES_AT_ONCE)
-        stored = (
-            (row.frame_id, Prepared.from_bytes(row.content)) for row in rows if row.preprocessing in alike
-        )
+        stored = ((row.frame_id, _views_for(wanted, row)) for row in rows)
         usable = {
-            frame: views for frame, views in stored if views.large is not None or not scorer.needs_large
+            frame: views
+            for frame, views in stored
+            if views and (views.large is not None or not scorer.needs_large)
         }
         if lost := len(rows) - len(usable):
             log.warning("frames prepared for another baseline stay unscored", source=source.name, frames=lost)
