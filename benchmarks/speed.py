@@ -134,7 +134,7 @@ def _agents(address, kind, sizes):
     with Rig(None, kind) as rig:
         yield "`run --folder`", f"{rig.start_up:.1f}", *(rig.push(size).cpu for size in sizes)
     with Rig(address, kind) as rig:
-        runs = [(rig.push(size).cpu, _whole("top", "--db", rig.url)[1]) for size in sizes]
+        runs = [(rig.push(size).cpu, _asked(rig, address, size)) for size in sizes]
         with Database(rig.url) as db:
             seen = list(observations.stored(db, "cam-0"))
     yield "`run --kafka`", f"{rig.start_up:.1f}", *(cpu for cpu, _ in runs)
@@ -145,7 +145,33 @@ def _agents(address, kind, sizes):
         )
 
     yield "rules", "", *map(rules, sizes)
-    yield "`top`, start to exit, wall ms", "included", *(wall for _, wall in runs)
+    for name in runs[0][1]:
+        yield f"`{name}`, start to exit, wall ms", "included", *(walls[name] for _, walls in runs)
+
+
+def _asked(rig, address, size):
+    """The wall seconds of each command that reads what the agent has stored."""
+    export = (
+        "--every-frame",
+        "-k",
+        size // 10,
+        "--export",
+        rig.folder / f"export-{size}",
+        "--kafka",
+        address,
+    )
+    windows = (
+        "--source",
+        "cam-0",
+        "--before",
+        "1d..",
+        "--after",
+        "1d..",
+        "--out",
+        rig.folder / "report.html",
+    )
+    commands = {"top": ("top",), "top --export": ("top", *export), "report": ("report", *windows)}
+    return {name: _whole(*each, "--db", rig.url)[1] for name, each in commands.items()}
 
 
 def _whole(*arguments):

@@ -98,7 +98,7 @@ class Rig:
         began = time.monotonic()
         wait_until(lambda: self._stored() >= self._sent, 3600, 0.2)
         stored = time.monotonic() - began
-        wait_until(lambda: self.count("baselines") >= self._cameras, 3600, 0.2)
+        wait_until(lambda: self.count("versions") >= self._cameras, 3600, 0.2)
         return stored, time.monotonic() - began
 
     def idle_share(self, seconds=20):

@@ -96,6 +96,14 @@ def test_a_format_2_baseline_still_gives_its_scores_and_looks():
     assert scorer.first_looks.looks and scorer.first_looks.state().view.fixed
 
 
+def test_a_format_2_baseline_still_halves_a_large_frame():
+    scorer = Scorer(Baseline.load(FIXTURES / "format-2-large.baseline"), "cpu")
+    (score,) = score_images([FIXTURES / "format-2-large.jpg"], scorer)
+    assert (score.width, score.height, list(score.detail.lengths)) == (1920, 1080, ["jpeg2000", "webp"])
+    assert (score.scene.nll, score.detail.nll) == pytest.approx((2.721, 1.474), abs=0.005)
+    assert score.surprise == pytest.approx(0.37, abs=0.1)
+
+
 def test_a_format_1_baseline_still_gives_its_scores():
     """These files are never regenerated: a change that fails here needs a new format, and must still read this one."""
     scorer = Scorer(Baseline.load(FIXTURES / "format-1.baseline"), "cpu")
