@@ -96,7 +96,10 @@ def test_the_keyboard_alone_gets_around_and_a_refresh_keeps_the_focus(blurry, vi
 def test_filters_and_zoom_live_in_the_address(blurry, visit):
     page = visit(blurry[0], "/top")
     page.get_by_label("Source").select_option("blurry")
-    page.get_by_role("link", name="S", exact=True).click()
+    expect(by_s := page.get_by_role("link", name="S", exact=True)).to_have_attribute(
+        "href", re.compile("blurry")
+    )
+    by_s.click()
     expect(page).to_have_url(re.compile(r"/top\?source=blurry&by=s$"))
     page.reload()
     expect(page.get_by_label("Source")).to_have_value("blurry")
