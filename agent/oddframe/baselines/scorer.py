@@ -166,7 +166,8 @@ def score_images(
     if pool:
         prepared = pool.map(images, preprocessing)
     else:
-        prepared = iter(prepare_all([(image, preprocessing) for image in images], ImageSettings()))
+        with few_threads("local"):
+            prepared = iter(prepare_all([(image, preprocessing) for image in images], ImageSettings()))
     while batch := list(itertools.islice(prepared, _BATCH)):
         scores = iter(scorer.score([frame for frame in batch if isinstance(frame, Prepared)]))
         yield from (next(scores) if isinstance(frame, Prepared) else frame for frame in batch)
