@@ -22,7 +22,6 @@ from oddframe.errors import ImageError, InputError
 from oddframe.imaging.pool import Pool
 from oddframe.kinds import Kind
 from oddframe.records import Payload, Score
-from oddframe.rules.limits import Limits
 
 if TYPE_CHECKING:
     from oddframe.baselines.scorer import Scorer
@@ -51,7 +50,6 @@ class Baseline:
 
     def __init__(self, file: stored.Baseline, device: str) -> None:
         self._file, self._device = file, device
-        self._limits = Limits.of(file.reference)
         self._lock = threading.Lock()
         self.hash: str = file.hash
         self.summary: stored.Summary = file.summary
@@ -107,7 +105,7 @@ class Baseline:
         if isinstance(outcome, ImageError):
             nan = float("nan")
             return Result(name, nan, nan, nan, nan, None, str(outcome))
-        scene, judged = outcome.scene, verdict(outcome, self._limits)
+        scene, judged = outcome.scene, verdict(outcome, self._scorer.limits)
         return Result(
             name,
             scene.nll,

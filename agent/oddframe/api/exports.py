@@ -23,7 +23,7 @@ from oddframe.inputs.originals import Found, find
 from oddframe.records import Payload
 from oddframe.reports import sheet
 from oddframe.store import baselines, frame_detail, pictures, sources
-from oddframe.store.database import Database, in_parts
+from oddframe.store.database import Database
 from oddframe.store.frame_detail import StoredFrame
 
 Form = Literal["original", "masked", "thumbnail", "none"]
@@ -48,8 +48,7 @@ def export(
         raise InputError(f"{path} exists and may hold labels; export to another folder")
     folder.mkdir(parents=True, exist_ok=True)
     with db.read() as connection:
-        parts = (frame_detail.several(connection, part) for part in in_parts(list(wanted)))
-        stored = {number: frame for part in parts for number, frame in part.items()}
+        stored = frame_detail.several(connection, wanted)
     frames = [stored[number] for number in wanted if number in stored]
     exporter, columns, result = _Exporter(db, settings), {}, Exported(Counter(), Counter())
     for found in find(frames, settings, kafka):

@@ -17,7 +17,7 @@ from oddframe.errors import BaselineError
 from oddframe.records import Alert, Observation
 from oddframe.rules import saved
 from oddframe.store import baselines, frame_detail, marks, rule_states
-from oddframe.store.database import in_parts, lock
+from oddframe.store.database import lock
 from oddframe.store.frame_detail import StoredFrame
 from oddframe.store.marks import Label, Mark
 
@@ -50,11 +50,7 @@ def mark_frames(connection: sa.Connection, labels: Mapping[int, Label | None]) -
         for frame, label in labels.items()
         if label and not (frame in present and present[frame].label == label)
     }
-    stored = [
-        each
-        for part in in_parts([frame for frame in changed if frame not in present])
-        for each in frame_detail.several(connection, part).values()
-    ]
+    stored = frame_detail.several(connection, [frame for frame in changed if frame not in present]).values()
     given = [
         *_new(connection, stored, changed, None),
         *(

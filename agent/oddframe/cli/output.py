@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -27,22 +27,20 @@ format_option = click.option(
 )
 
 
-def print_rows(
-    columns: Sequence[str], rows: Iterable[Mapping[str, object]], form: str, file: TextIO | None = None
-) -> None:
+def print_rows(columns: Sequence[str], rows: Iterable[Mapping[str, object]], form: str) -> None:
     """CSV and JSON lines are written as the rows come; a table waits for the last to know its widths."""
     if form == "jsonl":
         for row in rows:
-            print(json.dumps({column: row[column] for column in columns}, allow_nan=False), file=file)
+            print(json.dumps({column: row[column] for column in columns}, allow_nan=False))
     elif form == "csv":
-        writer = csv.writer(file or sys.stdout, lineterminator="\n")
+        writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows([inert(row[column]) for column in columns] for row in rows)
     else:
         lines = [list(columns), *([_shown(row[column]) for column in columns] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
-            print("  ".join(map(str.ljust, line, widths)).rstrip(), file=file)
+            print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def _shown(value: object) -> str:

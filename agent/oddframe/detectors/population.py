@@ -12,6 +12,8 @@ from oddframe.imaging.prepared import Prepared
 
 REPEAT_FRAMES = 96
 """A picture is a repeat if it is among so many before it."""
+SAME_PICTURE = 0.9
+"""The cosine from which two codes are of one picture, saved twice."""
 SESSION_FRAMES = 24
 """One user's pictures are alike and come in a row, but are taken to be no more than this."""
 _LEAST_RISE, _RISE_SIGMAS = 0.35, 5.5

@@ -13,7 +13,6 @@ import sqlalchemy as sa
 
 from oddframe.errors import InputError
 from oddframe.store import frame_detail, marks
-from oddframe.store.database import in_parts
 from oddframe.store.frame_detail import StoredFrame
 from oddframe.store.marks import Label
 from oddframe.text import inert, iso
@@ -107,10 +106,9 @@ def read(content: bytes, name: str) -> list[Entry]:
 def labels(connection: sa.Connection, entries: Sequence[Entry], name: str) -> dict[int, Label | None]:
     """By frame, once it is clear that the sheet is of this database."""
     by_frame = {entry.frame: entry for entry in entries}
-    for part in in_parts(list(by_frame)):
-        for number, frame in frame_detail.several(connection, part).items():
-            if (entry := by_frame[number]).key not in (None, key(frame)):
-                raise InputError(f"{name}, line {entry.line}: that frame is of another database; check --db")
+    for number, frame in frame_detail.several(connection, by_frame).items():
+        if (entry := by_frame[number]).key not in (None, key(frame)):
+            raise InputError(f"{name}, line {entry.line}: that frame is of another database; check --db")
     return {number: entry.label for number, entry in by_frame.items()}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oddframe.detectors.population import (
+    SAME_PICTURE,
     SESSION_FRAMES,
     Content,
     clumping,
@@ -19,8 +20,6 @@ _WINDOWS = {64: 5.5, 84: 5.25, 112: 5.0, 148: 4.75, 200: 4.75, 288: 4.75}
 """By frames, the limit in σ. A gross change shows soonest in a short window, and a slight one only in a long one.
 Short ones get more tries. The chances that a normal variable passes each limit add up to 3.4 in a million."""
 _FEWEST, _MOST = min(_WINDOWS), max(_WINDOWS)
-_SAME = 0.9
-"""The cosine from which two are one picture, saved twice."""
 _PLAIN_SIGMAS = 2.0
 """Up to here a window is not searched for sessions, which is the costly part."""
 _REST_SIGMAS = 2.5
@@ -63,7 +62,7 @@ class Latest:
             return True
         row, tail, kept = decode(code), weights_and_pulls(code), slice(1 - _MOST, None)
         cosines = self._rows[kept] @ row.T / (self._lengths[kept, None] * _lengths(row))
-        if cosines.max() > _SAME:
+        if cosines.max() > SAME_PICTURE:
             return False
         self.count = count = len(cosines) + 1
         excess = np.zeros((count, count), np.float32)

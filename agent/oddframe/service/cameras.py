@@ -22,7 +22,6 @@ from oddframe.imaging.prepared import Prepared
 from oddframe.imaging.preprocessing import Preprocessing
 from oddframe.pace import Pace
 from oddframe.records import Frame, Score
-from oddframe.rules.limits import Limits
 from oddframe.store import alerts, looks
 from oddframe.store.looks import Key
 from oddframe.store.sources import Source
@@ -160,9 +159,7 @@ class Camera:
         self._saved.pace, self._saved.arrived_at = turn.pace, frame.arrived_at
         if views.look and (turn.due or monitor.eager):
             wary = self._wary and monitor.state.to_trust and scored
-            doubted = bool(
-                wary and scored and verdict(scored[0], Limits.of(scored[1].baseline.reference)).odd
-            )
+            doubted = bool(wary and scored and verdict(scored[0], scored[1].limits).odd)
             monitor.check(views.look, views.digest, clock, doubted=doubted)
             if monitor.memory.looks and monitor.memory.looks[-1].time == clock:
                 more = {"preprocessing": how.model_dump_json(), "views": views.to_bytes()}

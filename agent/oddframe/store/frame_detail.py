@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from oddframe.errors import InputError
 from oddframe.records import Observation, Position
+from oddframe.store.database import in_parts
 from oddframe.store.frames import POSITION, position
 from oddframe.store.observations import COLUMNS, observation
 from oddframe.store.tables import frames, minutes, sources
@@ -47,7 +48,8 @@ def one(connection: sa.Connection, frame_id: int) -> StoredFrame:
 
 
 def several(connection: sa.Connection, ids: Collection[int]) -> dict[int, StoredFrame]:
-    return {frame.seen.frame_id: frame for frame in _read(connection, _ROWS.where(frames.c.id.in_(ids)))}
+    queries = (_ROWS.where(frames.c.id.in_(part)) for part in in_parts(list(ids)))
+    return {frame.seen.frame_id: frame for query in queries for frame in _read(connection, query)}
 
 
 def listing(

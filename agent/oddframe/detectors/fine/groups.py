@@ -10,7 +10,7 @@ from numpy.linalg import norm
 from numpy.typing import NDArray
 
 from oddframe.detectors.channels import CHANNELS, LIKE, SAME, SIDES, read
-from oddframe.detectors.population import decode, shape_of
+from oddframe.detectors.population import SAME_PICTURE, decode, shape_of
 from oddframe.detectors.reference import Reference
 from oddframe.records import Score
 
@@ -28,8 +28,8 @@ _LEAST_COSINE = 0.6
 _MOST_SIGMAS = 5.0
 """Of one signal, so that it cannot drown the others."""
 _RAREST_SHAPE = 0.03
-_SAME_THING, _SAME_PICTURE = 0.5, 0.9
-"""Cosines between two codes."""
+_SAME_THING = 0.5
+"""The cosine from which two codes show one thing."""
 _SURPRISE_MARGIN = 1.5
 
 
@@ -208,7 +208,7 @@ class Groups:
             cosines = self._codes @ _unit(frame.code)
             best, nearest = cosines.max(), self._coded[cosines.argmax()]
             if best > _SAME_THING and Bounds([nearest], self._space).hold(frame):
-                return SAME if best > _SAME_PICTURE else LIKE
+                return SAME if best > SAME_PICTURE else LIKE
         (vector,) = self._space.vectors([frame])
         near = (each for each in self._groups if each.is_near(vector))
         return LIKE if any(each.bounds.hold(frame) for each in near) else None

@@ -19,7 +19,6 @@ from oddframe.imaging.prepare import prepare
 from oddframe.imaging.thumbnail import thumbnail
 from oddframe.records import Score
 from oddframe.reports.changes.case import MOST_FRAMES, SAMPLED, Case, Scored, Window
-from oddframe.rules.limits import Limits
 from oddframe.store.windows import RUN
 from oddframe.text import printable
 
@@ -79,7 +78,7 @@ def of_folders(
                 f"Left out {len(failed):,} of the {len(places):,} images of {origin}, such as {failed[0]}."
             )
         windows.append(Window(frames, _showable(frames), origin))
-    how, limits = baseline.preprocessing, Limits.of(baseline.reference)
+    how, limits = baseline.preprocessing, scorer.limits
 
     def drawn(draw: Callable[[int], bytes]) -> Callable[[Scored], bytes | None]:
         @cache

@@ -9,12 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from oddframe.detectors.population import REPEAT_FRAMES, decode
+from oddframe.detectors.population import REPEAT_FRAMES, SAME_PICTURE, decode
 from oddframe.records import Score
 
 Places = NDArray[np.intp]
-_SAME = 0.9
-"""The cosine from which two codes are of one picture, saved twice."""
 _BLOCK = 256
 """Frames whose products are taken at once."""
 _MOST_GROUPS, _FEWEST_MEMBERS = 5, 3
@@ -38,7 +36,7 @@ class Looks:
     def same(self, these: Places | slice, those: Places | slice) -> NDArray[np.bool_]:
         """For each pair, whether it is one picture."""
         equal: NDArray[np.bool_] = self._digests[these, None] == self._digests[those]
-        return equal | (self._directions[these] @ self._directions[those].T > _SAME)
+        return equal | (self._directions[these] @ self._directions[those].T > SAME_PICTURE)
 
     def recent_copies(self, window: slice) -> Places:
         counts = []
